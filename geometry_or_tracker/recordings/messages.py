@@ -1,0 +1,123 @@
+"""sensor_msgs to arrays and back. Only fields are read, so rclpy and rosbags messages both fit and no ROS is needed."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from ..geometry import Camera, InputError
+from .images import decompress_color, decompress_depth, from_millimetres, to_millimetres
+
+# The Azure Kinect driver's topics, under /<camera>/.
+COLOR_TOPIC = "rgb/image_raw"
+DEPTH_TOPIC = "depth_to_rgb/image_raw"
+INFO_TOPIC = "rgb/camera_info"
+DEPTH_INFO_TOPIC = "depth_to_rgb/camera_info"
+
+_COLOR_ENCODINGS = {  # channels, and the conversion to RGB
+    "bgra8": (4, cv2.COLOR_BGRA2RGB),
+    "rgba8": (4, cv2.COLOR_RGBA2RGB),
+    "bgr8": (3, cv2.COLOR_BGR2RGB),
+    "rgb8": (3, None),
+    "mono8": (1, cv2.COLOR_GRAY2RGB),
+}
+_DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
+_FISHEYE_MODELS = ("equidistant", "fisheye", "kannala")
+_COMPRESSED_DEPTH_HEADER = 12  # bytes that compressed_depth_image_transport puts before the PNG
+
+
+def stamp_ns(header: Any) -> int:
+    """The time of a std_msgs/Header."""
+    return int(header.stamp.sec) * 10**9 + int(header.stamp.nanosec)
+
+
+def decode_color(message: Any) -> NDArray[np.uint8]:
+    """[H, W, 3] RGB from an Image or a CompressedImage."""
+    if hasattr(message, "format"):
+        return decompress_color(bytes(message.data))
+    if message.encoding not in _COLOR_ENCODINGS:
+        raise InputError(f"colour encoding {message.encoding!r} is not one of {', '.join(_COLOR_ENCODINGS)}")
+    channels, conversion = _COLOR_ENCODINGS[message.encoding]
+    pixels = _pixels(message, "u1", channels)
+    return pixels.copy() if conversion is None else np.asarray(cv2.cvtColor(pixels, conversion), np.uint8)
+
+
+def decode_depth(message: Any) -> NDArray[np.float32]:
+    """[h, w] metres, 0 = none, from an Image (16-bit millimetres or float metres) or a 16-bit PNG CompressedImage."""
+    if hasattr(message, "format"):
+        if message.format.startswith("32FC1") or "rvl" in message.format:
+            raise InputError(f"depth compressed as {message.format!r} is not supported; use the raw topic or 16UC1 PNG")
+        skip = _COMPRESSED_DEPTH_HEADER if "compressedDepth" in message.format else 0
+        return decompress_depth(bytes(message.data)[skip:])
+    if message.encoding not in _DEPTH_ENCODINGS:
+        raise InputError(f"depth encoding {message.encoding!r} is not one of {', '.join(_DEPTH_ENCODINGS)}")
+    values = _pixels(message, _DEPTH_ENCODINGS[message.encoding], 1)[..., 0]
+    if values.dtype.kind == "u":
+        return from_millimetres(values)
+    return np.where(np.isfinite(values) & (values > 0), values, 0).astype(np.float32)
+
+
+def camera_from_info(message: Any) -> Camera:
+    """The lens of a CameraInfo. Drivers label 8 coefficients plumb_bob too, so their number decides the model."""
+    if message.distortion_model.lower().startswith(_FISHEYE_MODELS):
+        raise InputError(
+            f"the fisheye lens model {message.distortion_model!r} is not supported; "
+            "publish undistorted images, or calibrate with rational_polynomial"
+        )
+    camera = Camera(int(message.width), int(message.height), np.reshape(message.k, (3, 3)), np.asarray(message.d))
+    return _cropped_and_binned(camera, message)
+
+
+def color_fields(rgb: NDArray[np.uint8]) -> dict[str, Any]:
+    """The fields of an Image, but for its header, as the Kinect driver sends colour."""
+    return _image_fields(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGRA), "bgra8")
+
+
+def depth_fields(depth: NDArray[np.float32]) -> dict[str, Any]:
+    """The fields of an Image, but for its header, as the Kinect driver sends depth."""
+    return _image_fields(to_millimetres(depth).astype("<u2", copy=False), "16UC1")
+
+
+def info_fields(camera: Camera) -> dict[str, Any]:
+    """The fields of a CameraInfo, but for its header, binning and region. d, k, r and p are lists of floats."""
+    return {
+        "height": camera.height,
+        "width": camera.width,
+        "distortion_model": "rational_polynomial",
+        "d": camera.dist.tolist(),
+        "k": camera.K.ravel().tolist(),
+        "r": np.eye(3).ravel().tolist(),
+        "p": np.pad(camera.K, ((0, 0), (0, 1))).ravel().tolist(),
+    }
+
+
+def _pixels(message: Any, kind: str, channels: int) -> NDArray:
+    """[H, W, channels] over the message's own bytes."""
+    dtype = np.dtype((">" if message.is_bigendian else "<") + kind)
+    height, width, step = int(message.height), int(message.width), int(message.step)
+    data, pixel = np.frombuffer(message.data, np.uint8), channels * dtype.itemsize
+    if not (height and width) or step < width * pixel or len(data) < height * step:
+        raise InputError(f"a {width}x{height} {message.encoding} image with step {step} cannot be {len(data)} bytes")
+    return np.ndarray((height, width, channels), dtype, data, strides=(step, pixel, dtype.itemsize))
+
+
+def _image_fields(image: NDArray, encoding: str) -> dict[str, Any]:
+    height, width = image.shape[:2]
+    data = image.ravel().view(np.uint8)
+    fields = {"height": height, "width": width, "encoding": encoding, "is_bigendian": 0}
+    return fields | {"step": len(data) // height, "data": data}
+
+
+def _cropped_and_binned(full: Camera, info: Any) -> Camera:
+    """CameraInfo describes the whole sensor; the images are its region of interest, binned."""
+    roi = getattr(info, "roi", None)
+    binning = np.maximum([getattr(info, "binning_x", 0), getattr(info, "binning_y", 0)], 1)
+    corner, size = np.zeros(2), np.array([full.width, full.height])
+    if roi is not None and roi.width and roi.height:
+        corner, size = np.array([roi.x_offset, roi.y_offset]), np.array([roi.width, roi.height])
+    K = full.K.copy()
+    K[:2, 2] -= corner + (binning - 1) / 2
+    K[:2] /= binning[:, None]
+    width, height = (size // binning).tolist()
+    return Camera(width, height, K, full.dist)
