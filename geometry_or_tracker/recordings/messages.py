@@ -1,5 +1,6 @@
 """sensor_msgs to arrays and back. Only fields are read, so rclpy and rosbags messages both fit and no ROS is needed."""
 
+import re
 from typing import Any
 
 import cv2
@@ -25,6 +26,12 @@ _COLOR_ENCODINGS = {  # channels, and the conversion to RGB
 _DEPTH_ENCODINGS = {"16UC1": "u2", "mono16": "u2", "32FC1": "f4"}
 _FISHEYE_MODELS = ("equidistant", "fisheye", "kannala")
 _COMPRESSED_DEPTH_HEADER = 12  # bytes that compressed_depth_image_transport puts before the PNG
+
+
+def camera_namespace(name: str) -> str:
+    """A camera's name as one part of a topic, which allows fewer characters than a folder does."""
+    plain = re.sub(r"[^A-Za-z0-9]+", "_", name).strip("_")
+    return plain if plain[:1].isalpha() else f"camera_{plain}".rstrip("_")
 
 
 def stamp_ns(header: Any) -> int:

@@ -1,0 +1,109 @@
+"""Write a rosbag2 that `ros2 bag play` replays as Azure Kinect drivers would publish."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from rosbags import interfaces
+from rosbags.rosbag2 import Writer
+from rosbags.typesys import Stores, get_typestore
+
+from ..geometry import Camera, FrameSet, InputError, Rig, View, rig_to_dict
+from . import messages
+from .bag_topics import RIG_TOPIC
+from .outputs import new_folder, storable
+
+_VERSION = 8  # with sqlite3, the newest that Humble can read
+_TYPES = get_typestore(Stores.ROS2_JAZZY)
+
+
+def write_bag(path: Path | str, rig: Rig, sets: Iterable[FrameSet]) -> None:
+    """Make a bag at `path`, which must be absent or empty. Colour is stored raw, so no pixel changes."""
+    namespaces = {name: messages.camera_namespace(name) for name in rig.cameras}
+    if len(set(namespaces.values())) < len(namespaces):
+        raise InputError(f"the cameras {', '.join(namespaces)} would share topics; name them in letters and digits")
+    with new_folder(path) as folder, Writer(folder, version=_VERSION) as writer:
+        writer.set_custom_data("written_by", "geometry-or-tracker")
+        bag = _Topics(writer)
+        for number, frames in enumerate(storable(rig, sets)):
+            if number == 0:
+                text = _new("std_msgs/msg/String", data=json.dumps(rig_to_dict(rig)))
+                bag.write(RIG_TOPIC, frames.stamp_ns, text, interfaces.QosDurability.TRANSIENT_LOCAL)
+            for name, view in frames.views.items():
+                header = _header(frames.stamp_ns, f"{namespaces[name]}_rgb_camera_link")
+                for topic, message in _driver_messages(header, rig.cameras[name], view).items():
+                    bag.write(f"/{namespaces[name]}/{topic}", frames.stamp_ns, message)
+
+
+class _Topics:
+    """Declares each topic with its first message."""
+
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+        self._connections: dict[str, interfaces.Connection] = {}
+
+    def write(
+        self,
+        topic: str,
+        stamp_ns: int,
+        message: Any,
+        durability: interfaces.QosDurability = interfaces.QosDurability.VOLATILE,
+    ) -> None:
+        if topic not in self._connections:
+            self._connections[topic] = self._writer.add_connection(
+                topic, message.__msgtype__, typestore=_TYPES, offered_qos_profiles=[_reliable(durability)]
+            )
+        self._writer.write(self._connections[topic], stamp_ns, _TYPES.serialize_cdr(message, message.__msgtype__))
+
+
+def _reliable(durability: interfaces.QosDurability) -> interfaces.Qos:
+    unset = interfaces.QosTime(0, 0)
+    return interfaces.Qos(
+        history=interfaces.QosHistory.KEEP_LAST,
+        depth=10,
+        reliability=interfaces.QosReliability.RELIABLE,
+        durability=durability,
+        deadline=unset,
+        lifespan=unset,
+        liveliness=interfaces.QosLiveliness.AUTOMATIC,
+        liveliness_lease_duration=unset,
+        avoid_ros_namespace_conventions=False,
+    )
+
+
+def _new(kind: str, **fields: Any) -> Any:
+    return _TYPES.types[kind](**fields)
+
+
+def _header(stamp_ns: int, frame_id: str) -> Any:
+    seconds, nanoseconds = divmod(stamp_ns, 10**9)
+    stamp = _new("builtin_interfaces/msg/Time", sec=seconds, nanosec=nanoseconds)
+    return _new("std_msgs/msg/Header", stamp=stamp, frame_id=frame_id)
+
+
+def _driver_messages(header: Any, camera: Camera, view: View) -> dict[str, Any]:
+    """By topic. CameraInfo comes first, so that a subscriber knows the lens when the first image arrives."""
+    return {
+        messages.INFO_TOPIC: _info(header, camera),
+        messages.DEPTH_INFO_TOPIC: _info(header, _resized(camera, view.depth.shape)),
+        messages.COLOR_TOPIC: _new("sensor_msgs/msg/Image", header=header, **messages.color_fields(view.color)),
+        messages.DEPTH_TOPIC: _new("sensor_msgs/msg/Image", header=header, **messages.depth_fields(view.depth)),
+    }
+
+
+def _info(header: Any, camera: Camera) -> Any:
+    fields = messages.info_fields(camera)
+    fields |= {key: np.array(fields[key]) for key in "dkrp"}
+    whole = _new("sensor_msgs/msg/RegionOfInterest", x_offset=0, y_offset=0, height=0, width=0, do_rectify=False)
+    return _new("sensor_msgs/msg/CameraInfo", header=header, binning_x=0, binning_y=0, roi=whole, **fields)
+
+
+def _resized(camera: Camera, shape: tuple[int, ...]) -> Camera:
+    """The same lens, for an image of `shape`."""
+    scale = np.array([shape[1] / camera.width, shape[0] / camera.height])
+    K = camera.K.copy()
+    K[:2] *= scale[:, None]
+    K[:2, 2] += (scale - 1) / 2
+    return Camera(shape[1], shape[0], K, camera.dist)

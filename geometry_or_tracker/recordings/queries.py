@@ -1,0 +1,147 @@
+"""Query files: CSV with frame,x,y,z or frame,camera,u,v, and an optional label."""
+
+import csv
+import io
+import math
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..geometry import InputError, Rig
+from ..geometry.errors import located, refuse_unknown
+from ..geometry.files import replacing
+from ..track.results import MAX_TRACKS, Pixel, Query
+
+MAX_RANGE = 30.0  # metres from the nearest camera; no depth camera reaches further
+_POINT, _PIXEL = ("x", "y", "z"), ("camera", "u", "v")
+_COLUMNS = ("frame", *_POINT, *_PIXEL, "label")
+_TITLE_LINES = 20  # at most, above the header
+
+
+def read_queries(path: Path | str, rig: Rig | None = None, frames: int | None = None) -> list[Query]:
+    """In the file's order. They are checked against `rig` and the number of `frames`, where those are given."""
+    queries: list[Query] = []
+    with located(path):
+        try:
+            text = Path(path).read_bytes().decode("utf-8-sig")
+        except UnicodeDecodeError:
+            raise InputError("not UTF-8 text; save it as CSV UTF-8") from None
+        for line, cells in _rows(text):
+            with located(f"line {line}"):
+                if len(queries) == MAX_TRACKS:
+                    raise InputError(f"at most {MAX_TRACKS} queries can be tracked at once")
+                at = _place(cells, rig)
+                queries.append(Query(at, _frame(cells["frame"], frames), cells.get("label", "")))
+        if not queries:
+            raise InputError("there are no queries below the header")
+    return queries
+
+
+def write_queries(path: Path | str, queries: Sequence[Query]) -> None:
+    """Points and pixels may share a file. A query for the latest frame is written for frame 0."""
+    rows = []
+    for query in queries:
+        at = query.at
+        place = (
+            zip(_PIXEL, (at.camera, at.u, at.v), strict=True) if isinstance(at, Pixel) else zip(_POINT, at, strict=True)
+        )
+        rows.append({"frame": query.frame or 0, **dict(place), "label": query.label})
+    columns = [column for column in _COLUMNS if any(column in row for row in rows)]
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
+    """Line number and cells by column, for each row that is not blank."""
+    lines = list(io.StringIO(text, newline=""))
+    above, delimiter, columns = _header(lines)
+    reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in reader:
+            line, cells = above + reader.line_num, [cell.strip() for cell in row]
+            if not any(cells) or (cells[0].startswith("#") and columns[0] == "frame"):
+                continue
+            if any(cells[len(columns) :]):
+                raise InputError(
+                    f"line {line}: {len(cells)} cells under {len(columns)} columns; "
+                    f"put a value that holds {delimiter!r} in quotes"
+                )
+            if any("\n" in cell and cell.count(delimiter) >= 3 for cell in cells):
+                raise InputError(f"line {line}: a quote opened above has swallowed the rows up to here")
+            yield line, dict(zip(columns, cells + [""] * len(columns), strict=False))
+    except csv.Error as error:
+        raise InputError(f"line {above + reader.line_num}: {error}") from None
+
+
+def _header(lines: list[str]) -> tuple[int, str, list[str]]:
+    """The header's line number, the delimiter, and the columns in lower case."""
+    for number, line in enumerate(lines[:_TITLE_LINES], 1):
+        for delimiter in ",;\t":
+            cells = next(csv.reader([line[:4096].lstrip("# ")], delimiter=delimiter, skipinitialspace=True), [])
+            columns = [cell.strip().lower() for cell in cells]
+            if len(set(columns) & set(_COLUMNS)) >= 3:
+                with located(f"line {number}"):
+                    _check_columns([column for column in columns if column])
+                return number, delimiter, columns
+    raise InputError("no header: it must start with frame,x,y,z or frame,camera,u,v, and may add label")
+
+
+def _check_columns(columns: list[str]) -> None:
+    refuse_unknown(columns, _COLUMNS, "column")
+    for column in columns:
+        if columns.count(column) > 1:
+            raise InputError(f"the column {column} appears twice")
+    for group in (("frame",), *(group for group in (_POINT, _PIXEL) if set(group) & set(columns))):
+        if missing := [column for column in group if column not in columns]:
+            raise InputError(f"the column {missing[0]} is missing")
+
+
+def _number(column: str, text: str) -> float:
+    """With a decimal point or a decimal comma; no value here is large enough for a thousands separator."""
+    plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", plain) or not math.isfinite(float(plain)):
+        raise InputError(f"{column} must be a number, not {text!r}" if text else f"{column} is empty")
+    return float(plain)
+
+
+def _frame(text: str, frames: int | None) -> int:
+    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        raise InputError(f"frame {text!r} is ambiguous; write it without a separator")
+    frame = _number("frame", text)
+    if frame < 0 or not frame.is_integer():
+        raise InputError(f"frame must be a whole number from 0, not {text}")
+    if frames is not None and frame >= frames:
+        raise InputError(f"frame {text} is past the end: the recording's frames are 0 to {frames - 1}")
+    return int(frame)
+
+
+def _place(cells: dict[str, str], rig: Rig | None) -> tuple[float, float, float] | Pixel:
+    has_point, has_pixel = (any(cells.get(column) for column in group) for group in (_POINT, _PIXEL))
+    if has_point and has_pixel:
+        raise InputError("give x,y,z or camera,u,v, not both")
+    return _pixel(cells, rig) if has_pixel or "x" not in cells else _point(cells, rig)
+
+
+def _point(cells: dict[str, str], rig: Rig | None) -> tuple[float, float, float]:
+    x, y, z = (_number(column, cells[column]) for column in _POINT)
+    poses = [camera.room_from_camera for camera in rig.cameras.values()] if rig else []
+    distance = min((math.dist((x, y, z), pose[:3, 3]) for pose in poses if pose is not None), default=0)
+    if distance > MAX_RANGE:
+        raise InputError(
+            f"({x:g}, {y:g}, {z:g}) is {distance:.0f} m from the nearest camera; x,y,z must be metres, not millimetres"
+        )
+    return x, y, z
+
+
+def _pixel(cells: dict[str, str], rig: Rig | None) -> Pixel:
+    name, u, v = cells["camera"], _number("u", cells["u"]), _number("v", cells["v"])
+    if rig is not None:
+        alike = [known for known in rig.cameras if known.casefold() == name.casefold()]
+        name = alike[0] if len(alike) == 1 else name
+        refuse_unknown([name], rig.cameras, "camera")
+        camera = rig.cameras[name]
+        if not (-0.5 <= u <= camera.width - 0.5 and -0.5 <= v <= camera.height - 0.5):
+            raise InputError(f"pixel ({u:g}, {v:g}) is outside the {camera.width}x{camera.height} image of {name}")
+    return Pixel(name, u, v)
