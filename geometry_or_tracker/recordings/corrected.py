@@ -24,5 +24,5 @@ def _corrected(camera: Camera, view: View) -> View:
         return view
     height, width = view.depth.shape
     pixels = (lens.pixel_grid(height, width) + 0.5) * torch.tensor([camera.width / width, camera.height / height]) - 0.5
-    depth = camera.depth_at(pixels, torch.from_numpy(view.depth)).clamp_min(0)
+    depth = camera.depth_at(pixels, torch.from_numpy(view.depth))
     return replace(view, depth=depth.reshape(height, width).numpy())

@@ -83,7 +83,7 @@ def _extent(db: sqlite3.Connection, span: tuple[int, int], path: Path) -> tuple[
         ids.update(rows["id"].tolist())
         if frames and (len(frames) + 1) * len(ids) > MAX_SAMPLES:
             raise InputError(
-                f"more than {MAX_SAMPLES:,} frames times tracks do not fit one npz. The log holds them all; take parts: "
+                f"an npz holds at most {MAX_SAMPLES:,} frames times tracks. The log has them all; take it in parts: "
                 f"geometry-or-tracker export {shlex.quote(str(path))} --first {frames[0]} --last {frames[-1]} "
                 "--out part.npz"
             )

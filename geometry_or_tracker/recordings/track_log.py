@@ -19,6 +19,7 @@ ROW = np.dtype(
     [("id", "<u4"), ("xyz", "<f4", 3), ("velocity", "<f4", 3), ("visibility", "<f4"), ("body", "<i4"), ("state", "u1")]
 )
 _APPLICATION_ID = b"GORT"  # bytes 68 to 71 of the file
+_ENDINGS = ("", "-wal", "-shm")  # while a log is open, or after a crash, its newest frames lie beside it
 _SCHEMA = f"""
     BEGIN;
     PRAGMA application_id = {int.from_bytes(_APPLICATION_ID, "big")};
@@ -97,6 +98,22 @@ def is_track_log(path: Path) -> bool:
     """Whether TrackLog wrote this file."""
     with path.open("rb") as file:
         return file.read(72)[68:] == _APPLICATION_ID
+
+
+def remove_log(path: Path) -> None:
+    """Delete a log, if it is there, and what a crash left beside it."""
+    for ending in _ENDINGS:
+        Path(f"{path}{ending}").unlink(missing_ok=True)
+
+
+def move_log(source: Path, target: Path) -> None:
+    """Put a closed log in the place of another."""
+    for ending in _ENDINGS:
+        old, new = Path(f"{source}{ending}"), Path(f"{target}{ending}")
+        if old.exists():
+            old.replace(new)
+        else:
+            new.unlink(missing_ok=True)
 
 
 @contextmanager

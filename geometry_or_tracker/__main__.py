@@ -1,0 +1,6 @@
+"""`python -m geometry_or_tracker` is the command line."""
+
+from .cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

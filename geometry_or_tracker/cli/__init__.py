@@ -1,0 +1,80 @@
+"""The command line. Each command is a module with `add_parser(subparsers)` and `run(args)`."""
+
+import argparse
+import logging
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+
+PROGRAM = "geometry-or-tracker"
+INTERRUPTED = 130  # the shell's exit status for Ctrl-C
+# Only the chosen command is imported, so this list appears before torch would have loaded.
+COMMANDS = {
+    "demo": "simulate a room, calibrate it, track, and score the result",
+    "rectify": "calibrate a recording's cameras, without a target",
+    "track": "follow 3D points through a recording",
+    "convert": "write a recording as a frames folder or a rosbag2",
+    "export": "write a stretch of a track log as an npz",
+    "evaluate": "score tracks against truth",
+    "simulate": "write a simulated operating room, with its truth",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. Bad input is one line on stderr."""
+    try:
+        args = _parse(sys.argv[1:] if argv is None else list(argv))
+        return _run(args)
+    except KeyboardInterrupt:
+        print(f"{PROGRAM}: interrupted", file=sys.stderr)
+        return INTERRUPTED
+
+
+def _parse(words: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        PROGRAM,
+        description="Calibrate a room's RGB-D cameras without a target, and track 3D points through occlusion.",
+        epilog=f"Start with `{PROGRAM} demo`. `{PROGRAM} COMMAND --help` has options and examples.",
+    )
+    subparsers = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        if words[:1] == [name]:
+            import_module(f".{name}", __name__).add_parser(subparsers)
+        else:
+            subparsers.add_parser(name, help=summary)
+    return parser.parse_args(words or ["--help"])
+
+
+def _run(args: argparse.Namespace) -> int:
+    from ..geometry import InputError
+
+    try:
+        with _warnings_shown(), _terminate_as_interrupt():
+            return import_module(f".{args.command}", __name__).run(args)
+    except (InputError, OSError) as error:
+        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+        print(f"{PROGRAM}: error: {' '.join(cause.splitlines())}", file=sys.stderr)
+        return 1
+
+
+@contextmanager
+def _warnings_shown() -> Iterator[None]:
+    logger, handler = logging.getLogger("geometry_or_tracker"), logging.StreamHandler()
+    handler.setFormatter(logging.Formatter(f"{PROGRAM}: warning: %(message)s"))
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+@contextmanager
+def _terminate_as_interrupt() -> Iterator[None]:
+    """A job scheduler's SIGTERM then tidies up and keeps what Ctrl-C keeps."""
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, earlier)

@@ -1,0 +1,44 @@
+"""Write a recording as a frames folder, or as a rosbag2 that `ros2 bag play` replays as Azure Kinect drivers would.
+The calibration and the stamps go with it.
+"""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..geometry import FrameSet, InputError
+from ..recordings import apply_correction, write_bag, write_frames
+from .inputs import open_with_progress, read_rig_for
+from .options import add_command, add_recording
+from .progress import counted
+
+_WRITERS = {"frames": write_frames, "bag": write_bag}
+
+
+def add_parser(subparsers: Any) -> None:
+    """Declare the command."""
+    examples = "recording/ --to bag --out surgery_bag", "surgery_bag --rig rig.json --to frames --frames 100 --out clip"
+    parser = add_command(subparsers, "convert", __doc__, *examples)
+    add_recording(parser)
+    parser.add_argument(
+        "--rig", type=Path, metavar="rig.json", help="write this calibration instead, and apply its depth correction"
+    )
+    parser.add_argument("--to", choices=_WRITERS, required=True, help="the kind of recording to write")
+    parser.add_argument("--frames", type=int, metavar="N", help="only the first N frames")
+    parser.add_argument("--out", type=Path, required=True, metavar="PATH", help="a new or empty folder")
+
+
+def run(args: argparse.Namespace) -> int:
+    """Convert."""
+    if args.frames is not None and args.frames < 1:
+        raise InputError(f"--frames must be at least 1, not {args.frames}")
+    recording = open_with_progress(args.recording)
+    indices = range(len(recording))[: args.frames]
+    rig = recording.rig
+    sets: Iterable[FrameSet] = recording.frames(indices)
+    if args.rig:
+        rig, sets = apply_correction(read_rig_for(args.rig, recording), sets)
+    _WRITERS[args.to](args.out, rig, counted(sets, "converting", len(indices)))
+    print(f"Wrote {len(indices)} frames of {len(rig.cameras)} cameras: {args.out}")
+    return 0
