@@ -1,0 +1,131 @@
+"""Where one rigid group of cameras belongs relative to another, and whether that is beyond doubt."""
+
+from dataclasses import dataclass
+from enum import Enum
+
+import torch
+from torch import Tensor
+
+from ..geometry import rigid
+from .hypotheses import DISTINCT, Hypotheses, distinct, separation
+from .survey import Survey
+from .verify import TOLERANCE, Evidence, Trials, judge, motion_about, polish, stiffness
+
+Group = dict[int, Tensor]  # group_from_camera [4, 4] by camera
+
+_CANDIDATES, _FINALISTS = 20, 6
+_LEAST_SUPPORT = 0.15  # confirmed samples, in shares of one camera's
+_LEAST_PATTERN = 0.2
+_MOST_CONFLICT = 1.8
+_MARGIN, _SLIDING_MARGIN = 1.0, 0.4  # of merit over another placement, and over the same one slid along a surface
+
+
+class Doubt(Enum):
+    """Why a placement is not accepted, as told to the user."""
+
+    NO_OVERLAP = (
+        "no overlap with the other cameras was found, so it may be in another room; "
+        "aim it at something that they see too, or walk through the room"
+    )
+    AMBIGUOUS = (
+        "ambiguous: two placements explain its view about equally well; "
+        "walk through the room, or put a distinctive object where several cameras see it"
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Join:
+    """The best placement of the moving group, in the fixed group's frame."""
+
+    moved: Group
+    merit: float = -torch.inf
+    margin: float = -torch.inf  # over the strongest rival, less the margin that is needed
+    support: float = 0.0
+    conflict: float = torch.inf
+    doubt: Doubt | None = Doubt.NO_OVERLAP
+    stayed: bool = False  # it is the placement that the group already had
+
+
+def join(hypotheses: Hypotheses, fixed: Group, moving: Group, in_place: bool = False) -> Join:
+    """Weigh every placement that some pair of cameras suggests against all pairs across the two groups.
+
+    With `in_place` the groups already share a frame, and that placement competes too.
+    """
+    survey, cameras = hypotheses.survey, list(moving)
+    trials = _candidates(hypotheses, fixed, moving, in_place)
+    if not len(trials):
+        return Join(moving)
+    links = len(fixed) * len(moving)
+    count = max(96, int(320 / links**0.5))
+    if links > 1:
+        trials = polish(survey, trials, count, (0.04, 0.025, 0.015))
+    trials = _ranked(survey, trials, judge(survey, trials, 2 * count), cameras)[:_FINALISTS]
+    trials = polish(survey, _with_slides(survey, trials, 2 * count), count, (0.03, 0.02, 0.015))
+    evidence = judge(survey, trials, 5 * count)
+    best = int(evidence.merit.argmax())
+    poses = trials.room_from_camera[:, cameras]
+    apart = separation(torch.cat([poses, torch.stack(list(moving.values()))[None]]), survey, cameras)[best]
+    margin = _margin(survey, trials, evidence, best, apart[:-1])
+    support, conflict = float(evidence.confirmed[best]), float(evidence.conflict[best])
+    credible = support > _LEAST_SUPPORT and conflict < _MOST_CONFLICT
+    doubt = Doubt.NO_OVERLAP if not credible else Doubt.AMBIGUOUS if margin < 0 else None
+    if doubt is None and evidence.pattern[best] < _LEAST_PATTERN:
+        doubt = Doubt.NO_OVERLAP
+    moved, stayed = dict(zip(cameras, poses[best], strict=True)), in_place and bool(apart[-1] < DISTINCT)
+    return Join(moved, float(evidence.merit[best]), margin, support, conflict, doubt, stayed)
+
+
+def _candidates(hypotheses: Hypotheses, fixed: Group, moving: Group, in_place: bool) -> Trials:
+    """The distinct placements that have the most backing from pairs of cameras."""
+    survey = hypotheses.survey
+    identity = torch.eye(4, device=survey.device)
+    motions, backings = [identity[None][:in_place]], [identity.new_full((int(in_place),), 1e3)]
+    for a, fixed_from_a in fixed.items():
+        for b, moving_from_b in moving.items():
+            a_from_b, merits = hypotheses.between(a, b)
+            motions.append(fixed_from_a @ a_from_b @ rigid.invert(moving_from_b))
+            backings.append((merits.clamp_min(-30) / 2).exp())
+    poses = torch.stack([(fixed | moving).get(camera, identity) for camera in range(len(survey))])
+    sides = torch.tensor([[c in side for c in range(len(survey))] for side in (fixed, moving)], device=survey.device)
+    backing, order = torch.cat(backings).sort(descending=True)
+    motion, backing = torch.cat(motions)[order[:150]], backing[:150]
+    trials = Trials(poses.expand(len(motion), -1, -1, -1), *sides[:, None].expand(-1, len(motion), -1)).moved(motion)
+    if not len(trials):
+        return trials
+    same = separation(trials.room_from_camera[:, list(moving)], survey, list(moving)) < DISTINCT
+    first = (~same.tril(-1).any(1)).nonzero()[:, 0]
+    return trials[first[(same.float() @ backing)[first].argsort(descending=True)[:_CANDIDATES]]]
+
+
+def _ranked(survey: Survey, trials: Trials, evidence: Evidence, cameras: list[int]) -> Trials:
+    trials = trials[evidence.merit.argsort(descending=True)]
+    return trials[distinct(trials.room_from_camera[:, cameras], survey, cameras)]
+
+
+def _with_slides(survey: Survey, trials: Trials, count: int) -> Trials:
+    """Add the first trial, pushed each way along the two directions in which shape holds it least."""
+    system, pivot, radius = stiffness(survey, trials[:1], count, TOLERANCE)
+    weakest = torch.linalg.eigh(system[0, :6, :6])[1].T[:2] * (1.8 * DISTINCT * radius.maximum(survey.radius.median()))
+    steps = torch.cat([weakest.new_zeros(len(trials), 6), weakest, -weakest])
+    index = torch.cat([torch.arange(len(trials)), torch.zeros(4, dtype=torch.long)]).to(survey.device)
+    return trials[index].moved(motion_about(steps, pivot, radius))
+
+
+def _margin(survey: Survey, trials: Trials, evidence: Evidence, best: int, apart: Tensor) -> float:
+    """How far the best trial is ahead of all others, beyond what is needed; below 0 it is in doubt.
+
+    In a symmetric scene the wrong placement can share more with the others than the right one, by putting cameras
+    side by side that really face each other. So a substantial rival is beaten only by being contradicted.
+    """
+    rotation = trials.room_from_camera[:, int(trials.moving[0].nonzero()[0]), :3, :3]
+    turned = rigid.rotation_angle(rotation @ rotation[best].T) > 0.35
+    lead = evidence.merit[best] - evidence.merit - torch.where(turned | (apart > 1), _MARGIN, _SLIDING_MARGIN)
+
+    axes = trials.room_from_camera[:, :, :3, 2]
+    alike = (axes[:, trials.fixed[0]] @ axes[:, trials.moving[0]].mT).amax((1, 2))
+    allowance = 0.25 + (alike[best] - alike).clamp(0, 0.6)
+    substantial = evidence.confirmed > (0.25 * evidence.confirmed[best]).clamp_min(_LEAST_SUPPORT)
+    substantial &= turned & (evidence.pattern > 0.35 * evidence.pattern[best])
+    contradicted = evidence.conflict - evidence.conflict[best] - allowance
+    lead = torch.where(substantial, lead.minimum(contradicted), lead)
+    return float(torch.where(apart > DISTINCT, lead, torch.inf).min())

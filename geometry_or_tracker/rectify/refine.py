@@ -1,0 +1,165 @@
+"""Joint refinement of poses, focal lengths, principal points and depth scales and offsets, on shape and texture.
+
+A camera's unknowns are a turn and a shift in its own frame, then five that bend its points:
+(x, y, 1) z  becomes  ((1 + a) x + b, (1 + a) y + c, 1) ((1 + s) z + o).
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from ..geometry import Camera, rigid
+from .chart import COLOR, DEPTH, NORMAL, POINT, SLOPE
+from .survey import Survey
+from .verify import Contact, chunks
+
+_UNKNOWNS = 11
+_PRIOR = (0.015, 0.012, 0.012, 0.008, 0.002)  # deviations of a, b, c, s, and of o as a share of range
+_TILES = 8  # along each side of a view; errors within a tile are taken to be related
+_TEXTURE_NOISE = 0.04  # log brightness
+
+
+def refine(
+    survey: Survey,
+    room_from_camera: Tensor,
+    free: Tensor,
+    bent: Tensor,
+    tolerances: Sequence[float],
+) -> tuple[Tensor, Tensor]:
+    """New poses [C, 4, 4] and bends [C, 5], after one Gauss-Newton step for each of the narrowing `tolerances`.
+
+    Only `free` [C] cameras change. `bent` [C, 5] is how far the charts already are from the given calibration,
+    which holds whatever the scene does not constrain.
+    """
+    count, device = len(survey), survey.device
+    source, target = ((free[:, None] | free) & ~torch.eye(count, dtype=torch.bool, device=device)).nonzero().T
+    deviation = torch.tensor([1.0, 1, 1, 1, 1, 1, *_PRIOR], device=device).repeat(count, 1)
+    deviation[:, [3, 4, 5, 10]] *= survey.range[:, None]
+    deviation[:, :6] *= 0.03  # only damps the step
+    bends, moving = torch.zeros_like(bent), free.repeat_interleave(_UNKNOWNS)
+    for tolerance in tolerances:
+        system = _normal_equations(survey, room_from_camera, bends, source, target, tolerance)
+        stiffness = deviation.flatten().double() ** -2
+        pull = torch.nn.functional.pad(bent + bends, (6, 0)).flatten() * stiffness
+        hessian, gradient = system[:-1, :-1] + stiffness.diag(), system[:-1, -1] + pull
+        if free.all():  # shrinking the whole room must not pass for an improvement
+            together = torch.zeros_like(deviation).index_fill_(1, torch.tensor([9], device=device), 1e4).flatten()
+            hessian += together[:, None] * together
+            gradient += together * 1e4 * (bent + bends)[:, 3].sum()
+        step = torch.zeros_like(gradient)
+        step[moving] = -torch.linalg.solve(hessian[moving][:, moving], gradient[moving])
+        step = step.float().view(count, _UNKNOWNS)
+        room_from_camera = room_from_camera @ rigid.compose(rigid.rotation_from_vector(step[:, :3]), step[:, 3:6])
+        bends = bends + step[:, 6:]
+    return room_from_camera, bends
+
+
+def bend_camera(camera: Camera, bend: Tensor) -> Camera:
+    """The camera whose points are this one's, bent."""
+    a, b, c, s, o = bend.tolist()
+    K = camera.K.copy()
+    K[[0, 1], [0, 1]] /= 1 + a
+    K[:2, 2] -= K.diagonal()[:2] * (b, c)
+    depth = replace(camera.depth, scale=camera.depth.scale * (1 + s), offset=camera.depth.offset * (1 + s) + o)
+    return replace(camera, K=K, depth=depth)
+
+
+def _normal_equations(
+    survey: Survey, room_from_camera: Tensor, bends: Tensor, source: Tensor, target: Tensor, tolerance: float
+) -> Tensor:
+    """[C * _UNKNOWNS + 1] square, with the residuals last."""
+    size = len(survey) * _UNKNOWNS + 1
+    target_from_source = rigid.invert(room_from_camera[target]) @ room_from_camera[source]
+    own = torch.arange(_UNKNOWNS, device=survey.device)
+    columns = [source[:, None] * _UNKNOWNS + own, target[:, None] * _UNKNOWNS + own, source[:, None] * 0 + size - 1]
+    column, system = torch.cat(columns, 1), torch.zeros(size, size, dtype=torch.float64, device=survey.device)
+    for part in chunks(len(source), survey.samples.shape[2], survey.device):
+        contact, own_point, seen_point = _touch_bent(
+            survey, source[part], target[part], target_from_source[part], bends
+        )
+        blocks = _link_blocks(contact, own_point, seen_point, target_from_source[part, :3, :3], tolerance)
+        system.index_put_((column[part, :, None], column[part, None, :]), blocks.double(), accumulate=True)
+    return system
+
+
+def _touch_bent(
+    survey: Survey, source: Tensor, target: Tensor, target_from_source: Tensor, bends: Tensor
+) -> tuple[Contact, Tensor, Tensor]:
+    """As `touch`, with both cameras bent, and only the samples that come close; also the bent points [3, E, N]."""
+    own, rotation = survey.samples[source], target_from_source[:, :3, :3]
+    own_point = _bend(own[:, POINT].transpose(0, 1), bends[source])
+    point = torch.baddbmm(target_from_source[:, :3, 3:], rotation, own_point.transpose(0, 1)).transpose(0, 1)
+    a, b, c = bends[target, :3].T[..., None]
+    unbent = torch.stack([(point[0] - b * point[2]) / (1 + a), (point[1] - c * point[2]) / (1 + a), point[2]], 1)
+    seen = survey.look_up(target, unbent, survey.instants[source])
+    seen_point = _bend(seen[POINT], bends[target])
+    normal = (rotation @ own[:, NORMAL]).transpose(0, 1)
+    between = normal + seen[NORMAL]  # on a curved surface, the mean normal leaves no bias
+    gap = ((point - seen_point) * between).sum(0) * between.square().sum(0).clamp_min(0.1).rsqrt()
+    return (
+        Contact(own.transpose(0, 1), seen, point, normal, gap, (own[:, DEPTH] + seen[DEPTH]) / 2 + 1e-6),
+        own_point,
+        seen_point,
+    )
+
+
+def _bend(point: Tensor, bends: Tensor) -> Tensor:
+    (x, y, z), (a, b, c, s, o) = point, bends.T[..., None]
+    return torch.stack([(1 + a) * x + b * z, (1 + a) * y + c * z, z]) * (1 + s + o / z.clamp_min(0.01))
+
+
+def _link_blocks(contact: Contact, own_point: Tensor, seen_point: Tensor, rotation: Tensor, tolerance: float) -> Tensor:
+    """[E, 23, 23] normal equations over the source's unknowns, the target's, and the residual."""
+    match = contact.match(tolerance)
+    ray = contact.point[:2] / contact.point[2].clamp_min(0.01)
+    tile = ((ray + 1) * (_TILES / 2)).clamp(0, _TILES - 1).long()
+    tile = tile[0] * _TILES + tile[1]
+
+    def block(direction: Tensor, residual: Tensor, weight: Tensor) -> Tensor:
+        """The residual grows by `direction` . (movement of the source's point - movement of the target's)."""
+        own_direction = (rotation.mT @ direction.transpose(0, 1)).transpose(0, 1)
+        rows = torch.stack([*_rates(own_point, own_direction), *_rates(seen_point, -direction), residual], 1)
+        pulls = weight * residual
+        related = _by_tile(pulls, tile).square().sum(1) / (pulls.square().sum(1) + 1e-9)
+        return (rows * (weight / related.clamp_min(1)[:, None])[:, None]) @ rows.mT
+
+    relative = contact.gap / contact.range
+    noise = (
+        1.25 * ((match * relative.abs()).sum(1, keepdim=True) + 5 * tolerance / 2) / (match.sum(1, keepdim=True) + 5)
+    )
+    weight = match / (1 + (relative / (2 * noise)).square()) / (noise * contact.range).square()
+    shape = block((contact.normal + contact.seen[NORMAL]) / 2, contact.gap, weight)
+
+    slope = contact.seen[SLOPE] / contact.seen[DEPTH].clamp_min(0.01)
+    direction = torch.cat([slope, -(slope * ray).sum(0, keepdim=True)])
+    usable = match * (slope[0] != 0) * (contact.own[SLOPE][0] != 0)
+    residual = contact.seen[COLOR][0] + (direction * (contact.point - seen_point)).sum(0) - contact.own[COLOR][0]
+    residual -= (_by_tile(usable * residual, tile) / (_by_tile(usable, tile) + 1e-6)).gather(1, tile)  # gloss, exposure
+    variance = _TEXTURE_NOISE**2 + direction.square().sum(0) * (2 * noise * contact.range).square()
+    return shape + block(direction, residual, usable / (variance + residual.square() / 2))
+
+
+def _rates(point: Tensor, direction: Tensor) -> list[Tensor]:
+    """How fast points [3, E, N] move along `direction` with each of their camera's unknowns."""
+    (x, y, z), (u, v, w) = point, direction
+    sideways = u * x + v * y
+    outward = sideways + w * z
+    return [
+        y * w - z * v,
+        z * u - x * w,
+        x * v - y * u,
+        u,
+        v,
+        w,
+        sideways,
+        u * z,
+        v * z,
+        outward,
+        outward / z.clamp_min(0.01),
+    ]
+
+
+def _by_tile(values: Tensor, tile: Tensor) -> Tensor:
+    return values.new_zeros(len(values), _TILES**2).scatter_add_(1, tile, values)
