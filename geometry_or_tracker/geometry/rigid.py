@@ -43,6 +43,12 @@ def rotation_angle(rotation: Tensor) -> Tensor:
     return torch.atan2(sine, (rotation.diagonal(dim1=-2, dim2=-1).sum(-1) - 1) / 2)
 
 
+def vector_from_rotation(rotation: Tensor) -> Tensor:
+    """Axis times angle [..., 3] of rotations [..., 3, 3] short of a half turn."""
+    sine_axis = (rotation - rotation.mT)[..., [2, 0, 1], [1, 2, 0]] / 2
+    return sine_axis / torch.sinc(rotation_angle(rotation) / torch.pi).clamp_min(1e-4)[..., None]
+
+
 def fit(points_b: Tensor, points_a: Tensor, weights: Tensor | None = None) -> Tensor:
     """The least-squares a_from_b for matched points [..., N, 3] with weights [..., N]."""
     weights = torch.ones_like(points_b[..., 0]) if weights is None else weights
