@@ -1,0 +1,12 @@
+"""Names of topics and frames. Those without a leading slash lie in the nodes' namespace."""
+
+PACKAGE = NAMESPACE = "geometry_or_tracker"
+ROOM = "room"  # the frame of everything that we publish
+
+RIG = "rig"
+CLOUD = "cloud"
+COLOR_CLOUD = "color_cloud"
+TRACKS = "tracks"
+TRAILS = "trails"
+REPLAY_FRAME = "replay/frame"
+REPLAY_DONE = "replay/done"

@@ -1,0 +1,104 @@
+"""Driver topics in, synchronized sets out. The rectifier and the lifter use this, and in one process share one."""
+
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from geometry_or_tracker.msg import ReplayFrame
+
+from ..geometry import InputError
+from ..recordings.messages import stamp_ns
+from . import names, qos
+from .cameras import camera_topics, read_cameras
+from .feed import Feed, RawView
+from .grouping import AnnouncedSets, LiveSets
+from .node import ERROR, OK, WARN, Growth, Stage, StageSettings, Status
+
+EXACT = 1e-6  # seconds of slop for the player's images, whose stamps are equal
+DISCOVERY = 2.0  # seconds for publishers to be found, before silence is reported
+
+
+@dataclass(frozen=True)
+class RawSet:
+    """Undecoded views by camera. A camera that delivered nothing is absent."""
+
+    stamp_ns: int  # capture time
+    views: dict[str, RawView]
+
+
+class Synchronizer:
+    """Calls its `listeners`, on the executor's thread, with every set. It reports on each camera."""
+
+    def __init__(self, node: Stage) -> None:
+        self.listeners: list[Callable[[RawSet], None]] = []
+        self.feeds: dict[str, Feed] = {}
+        self._node, self._started = node, time.monotonic()
+        self._sets, self._last_stamp_ns = 0, 0
+        self._joined: Counter[str] = Counter()
+        self._last_joined: dict[str, float] = defaultdict(lambda: -float("inf"))
+        self._rates: dict[str, Growth] = defaultdict(Growth)
+        self._grouping: LiveSets | AnnouncedSets
+        settings = node.settings(StageSettings)
+        if settings.replay:
+            self._follow_player()
+        elif settings.cameras:
+            self._listen(settings.cameras)
+        else:
+            raise InputError("set `cameras` to a YAML file that lists the cameras, or `replay` to follow the player")
+        node.reporters.append(self._statuses)
+
+    def _follow_player(self) -> None:
+        self._grouping = grouping = AnnouncedSets(self._emit)
+        self._timeout = float("inf")  # the player pauses for as long as the graph needs
+
+        def announced(frame: ReplayFrame) -> None:
+            for name in frame.cameras:
+                if name not in self.feeds:
+                    self.feeds[name] = Feed(self._node, camera_topics(name), qos.REPLAYED_IMAGES, EXACT, grouping.add)
+            grouping.announce(frame.index, stamp_ns(frame.header), frame.cameras)
+
+        self._node.create_subscription(ReplayFrame, names.REPLAY_FRAME, announced, qos.REPLAY_FRAMES)
+
+    def _listen(self, path: str) -> None:
+        cameras, settings = read_cameras(path)
+        self._grouping = grouping = LiveSets([camera.name for camera in cameras], settings, self._emit)
+        self._timeout = settings.timeout
+        self.feeds = {c.name: Feed(self._node, c, qos.IMAGES, settings.pair_slop, grouping.add) for c in cameras}
+        self._node.every(0.05, lambda: grouping.expire(time.monotonic()))
+        self._node.every(0.5, self._match_publishers)
+
+    def _match_publishers(self) -> None:
+        for feed in self.feeds.values():
+            for topic in (feed.color, feed.depth, feed.info):
+                if time.monotonic() - topic.heard > 1.0:
+                    topic.match_publishers()
+
+    def _emit(self, stamp_ns: int, views: dict[str, RawView]) -> None:
+        self._sets, self._last_stamp_ns = self._sets + 1, stamp_ns
+        self._joined.update(views.keys())
+        self._last_joined.update(dict.fromkeys(views, time.monotonic()))
+        for listener in self.listeners:
+            listener(RawSet(stamp_ns, views))
+
+    def _statuses(self) -> list[Status]:
+        due = time.monotonic() - self._started > self._timeout + DISCOVERY
+        cameras = [self._camera_status(feed, self._trouble(feed) if due else "") for feed in self.feeds.values()]
+        working = sum(status.level == OK for status in cameras)
+        values: dict[str, object] = {"sets": self._sets, "dropped": self._grouping.dropped}
+        if cameras and not working:
+            return [Status(ERROR, "no camera delivers, so nothing synchronizes", values, "synchronizer"), *cameras]
+        return [Status(OK, f"{working} of {len(cameras)} cameras deliver", values, "synchronizer"), *cameras]
+
+    def _camera_status(self, feed: Feed, trouble: str) -> Status:
+        rate = self._rates[feed.name].per_second(feed.pairs)
+        values: dict[str, object] = {"frames": feed.pairs, "fps": rate, "missed": self._sets - self._joined[feed.name]}
+        return Status(WARN if trouble else OK, trouble or "delivering", values, f"camera {feed.name}")
+
+    def _trouble(self, feed: Feed) -> str:
+        if trouble := feed.trouble(self._timeout):
+            return trouble
+        if self._sets and time.monotonic() - self._last_joined[feed.name] > self._timeout:
+            offset = (stamp_ns(feed.color.latest.header) - self._last_stamp_ns) / 1e9
+            return f"left out: its stamps are {offset:+.1f} s from the others'; check its clock and its connection"
+        return ""

@@ -1,0 +1,85 @@
+"""Adding and removing tracks from outside: the two services, and RViz's Publish Point."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from threading import Lock
+
+from geometry_msgs.msg import Point, PointStamped
+from rclpy.node import Node
+
+from geometry_or_tracker.srv import AddTracks, RemoveTracks
+
+from ..geometry import InputError
+from ..track import Query, State, Tracker, Tracks
+from .names import ROOM
+
+
+class TrackRequests:
+    """Holds the tracker, so that requests and steps take turns with it."""
+
+    def __init__(self, node: Node) -> None:
+        self.tracker: Tracker | None = None
+        self.labels: dict[int, str] = {}  # by id, of every track that has not ended
+        self._log, self._held, self._next = node.get_logger(), Lock(), Lock()
+        node.create_service(AddTracks, "add_tracks", self._on_add)
+        node.create_service(RemoveTracks, "remove_tracks", self._on_remove)
+        node.create_subscription(PointStamped, "/clicked_point", self._on_click, 10)
+
+    @contextmanager
+    def turn(self) -> Iterator[Tracker]:
+        """The tracker, for one thread at a time. The second lock keeps a busy tracker from starving a request."""
+        with self._next:
+            self._held.acquire()
+        try:
+            if self.tracker is None:
+                raise InputError("there is no rig yet, and so no room frame")
+            yield self.tracker
+        finally:
+            self._held.release()
+
+    def observe(self, tracks: Tracks) -> None:
+        """Learn of the tracks that the tracker started or ended."""
+        self.labels.update(zip(tracks.ids.tolist(), tracks.labels, strict=True))
+        for ended in tracks.ids[tracks.states == State.ENDED].tolist():
+            del self.labels[ended]
+
+    def _on_add(self, request: AddTracks.Request, response: AddTracks.Response) -> AddTracks.Response:
+        try:
+            response.ids, response.success = self._add(request.points, request.labels), True
+        except InputError as error:
+            response.message = str(error)
+        return response
+
+    def _on_remove(self, request: RemoveTracks.Request, response: RemoveTracks.Response) -> RemoveTracks.Response:
+        try:
+            response.ids, response.success = self._remove(request.ids, request.labels), True
+        except InputError as error:
+            response.message = str(error)
+        return response
+
+    def _on_click(self, click: PointStamped) -> None:
+        try:
+            if click.header.frame_id.lstrip("/") != ROOM:
+                raise InputError(f"it is in the frame {click.header.frame_id!r}; set RViz's Fixed Frame to {ROOM}")
+            self._log.info(f"following the clicked point as track {self._add([click.point], ['clicked'])[0]}")
+        except InputError as error:
+            self._log.warning(f"the clicked point is ignored: {error}")
+
+    def _add(self, points: Sequence[Point], labels: Sequence[str]) -> list[int]:
+        if not points or len(labels) not in (0, len(points)):
+            raise InputError(f"give points, and as many labels or none, not {len(points)} and {len(labels)}")
+        labels = labels or [""] * len(points)
+        with self.turn() as tracker:
+            ids = tracker.add([Query((p.x, p.y, p.z), label=label) for p, label in zip(points, labels, strict=True)])
+            self.labels.update(zip(ids, labels, strict=True))
+        return ids
+
+    def _remove(self, ids: Sequence[int], labels: Sequence[str]) -> list[int]:
+        with self.turn() as tracker:
+            if unknown := set(labels) - set(self.labels.values()):
+                raise InputError(f"no track has the label {min(unknown)!r}")
+            chosen = sorted({*ids, *(id_ for id_, label in self.labels.items() if label in labels)})
+            tracker.remove(chosen)
+            for id_ in chosen:
+                self.labels.pop(id_, None)
+        return chosen

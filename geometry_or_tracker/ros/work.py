@@ -1,0 +1,78 @@
+"""Threads beside the executor, so that callbacks only hand work over, and one way for all of them to end."""
+
+import time
+from collections import deque
+from collections.abc import Callable
+from threading import Condition, Thread
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+POLL = 0.1  # seconds within which a waiting thread sees the end
+
+
+class Ended(Exception):
+    """Unwinds a thread whose process is ending."""
+
+
+class Lifetime:
+    """Shared by everything in a process: whether it is ending, and the error that ended it."""
+
+    def __init__(self) -> None:
+        self.over = False
+        self.error: Exception | None = None
+        self._changed = Condition()
+
+    def end(self, error: Exception | None = None) -> None:
+        """Takes no lock, so a signal handler may call it."""
+        self.error, self.over = self.error or error, True
+
+    def check(self) -> None:
+        """Raise Ended if the process is ending."""
+        if self.over:
+            raise Ended
+
+    def wait(self, ready: Callable[[], object], seconds: float = float("inf")) -> bool:
+        """Block until `ready()` is true, which whoever makes it so should `notify`. False if the time ran out."""
+        deadline = time.monotonic() + seconds
+        with self._changed:
+            while not (self.over or ready()):
+                if (left := deadline - time.monotonic()) <= 0:
+                    return False
+                self._changed.wait(min(left, POLL))
+        self.check()
+        return True
+
+    def notify(self) -> None:
+        """Wake the waiting threads."""
+        with self._changed:
+            self._changed.notify_all()
+
+
+class Worker(Generic[Item]):
+    """Calls `work` on each item in a thread of its own. When too many wait, the oldest is dropped and counted."""
+
+    def __init__(self, life: Lifetime, work: Callable[[Item], None], capacity: int) -> None:
+        self.dropped = 0
+        self._life, self._work = life, work
+        self._waiting: deque[Item] = deque(maxlen=capacity)
+        self._thread = Thread(target=self._run, daemon=True)
+        self._thread.start()
+
+    def put(self, item: Item) -> None:
+        """Never blocks."""
+        self.dropped += len(self._waiting) == self._waiting.maxlen
+        self._waiting.append(item)
+        self._life.notify()
+
+    def join(self) -> None:
+        """Once the lifetime is over, wait for the item in hand."""
+        self._thread.join()
+
+    def _run(self) -> None:
+        try:
+            while self._life.wait(lambda: self._waiting):
+                self._work(self._waiting.popleft())
+        except Ended:
+            pass
+        except Exception as error:
+            self._life.end(error)

@@ -1,0 +1,122 @@
+"""Matching cameras in time, on a made-up clock, and the bounded queue behind it."""
+
+from itertools import pairwise
+from threading import Event
+
+import numpy as np
+import pytest
+
+from geometry_or_tracker.ros.grouping import AnnouncedSets, LiveSets, SyncSettings
+from geometry_or_tracker.ros.work import Lifetime, Worker
+
+FRAMES = 150
+
+
+def group(cameras="abc", fps=15, offset=lambda camera, frame: 0, delay=lambda camera, frame: 0):
+    """(stamp, {camera: frame}, when it left) for each set. `delay` may be None for a view that never arrives."""
+    sets, now, random = [], 0, np.random.default_rng(0)
+    grouping = LiveSets(cameras, SyncSettings(), lambda stamp, views: sets.append((stamp, views, now)))
+    views = [(camera, frame) for frame in range(FRAMES) for camera in cameras if delay(camera, frame) is not None]
+    arrivals = [
+        (frame / fps + delay(camera, frame) + random.uniform(0, 0.01), camera, frame) for camera, frame in views
+    ]
+    for now, camera, frame in sorted(arrivals):
+        grouping.expire(now)
+        grouping.add(camera, round((1.8e9 + frame / fps + offset(camera, frame)) * 1e9), frame, now)
+    grouping.expire(now := now + 1)
+    return sets
+
+
+def members(sets):
+    return ["".join(sorted(views)) for _, views, _ in sets]
+
+
+def assert_one_instant_each_in_order(sets):
+    assert all(len(set(views.values())) == 1 for _, views, _ in sets)
+    assert all(before[0] < after[0] for before, after in pairwise(sets))
+
+
+@pytest.mark.parametrize("fps", [1, 5, 15, 30])
+@pytest.mark.parametrize("cameras", ["a", "abc", "abcdefghijklmnop"])
+def test_jitter_loses_nothing_and_adds_no_delay(cameras, fps):
+    random = np.random.default_rng(1)
+    sets = group(cameras, fps, offset=lambda *_: random.uniform(-0.005, 0.005))
+    assert members(sets) == [cameras] * FRAMES
+    assert_one_instant_each_in_order(sets)
+    assert all(left - views["a"] / fps < 0.011 for _, views, left in sets)
+
+
+def test_a_camera_that_starts_late_dies_and_returns():
+    def delay(camera, frame):
+        return 0 if camera != "c" else 0.03 if 20 <= frame < 50 or frame >= 100 else None
+
+    sets = group(delay=delay)
+    assert len(sets) == FRAMES
+    assert_one_instant_each_in_order(sets)
+    assert set(members(sets[21:50] + sets[101:])) == {"abc"}
+    assert all(left - views["a"] / 15 < 0.011 for _, views, left in sets[65:100])
+
+
+def test_dropped_frames_shift_no_camera_against_the_others():
+    sets = group(fps=30, delay=lambda camera, frame: None if (camera, frame % 7) == ("a", 5) else 0)
+    assert members(sets) == ["bc" if frame % 7 == 5 else "abc" for frame in range(FRAMES)]
+    assert_one_instant_each_in_order(sets)
+
+
+@pytest.mark.parametrize("start", [0, 30])
+@pytest.mark.parametrize("seconds", [-20, -2, 2, 20])
+def test_a_wrong_clock_leaves_out_that_camera_alone(seconds, start):
+    sets = group(offset=lambda camera, frame: seconds * (camera == "a" and frame >= start))
+    settled = [found for found in sets if min(found[1].values()) > start + 10]
+    assert members(settled) == ["bc"] * (FRAMES - start - 11)
+    assert_one_instant_each_in_order(settled)
+
+
+def test_a_very_slow_camera_does_not_delay_the_others():
+    sets = group(delay=lambda camera, frame: 0.9 * (camera == "c"))
+    assert [views["a"] for _, views, _ in sets if "a" in views] == list(range(FRAMES))
+    assert all(left - views["a"] / 15 < 0.011 for _, views, left in sets[15:])
+
+
+def test_the_last_camera_left_is_followed():
+    sets = group(delay=lambda camera, frame: 0 if camera == "a" or frame < 30 else None)
+    assert members(sets) == ["abc"] * 30 + ["a"] * (FRAMES - 30)
+
+
+def test_a_looping_bag_is_followed_back_in_time():
+    sets = group(offset=lambda camera, frame: -(frame // 15))
+    assert members(sets) == ["abc"] * FRAMES
+
+
+def test_announced_sets_wait_for_exactly_their_cameras_and_count_the_rest():
+    sets = []
+    grouping = AnnouncedSets(lambda stamp, views: sets.append((stamp, sorted(views))))
+    grouping.add("a", 10, None, 0)
+    grouping.announce(0, 10, "ab")
+    assert not sets
+    grouping.add("b", 10, None, 1e6)
+    grouping.announce(1, 20, "ab")
+    grouping.add("a", 20, None, 1e6)
+    grouping.announce(2, 30, "b")
+    grouping.add("b", 30, None, 1e6)
+    assert (sets, grouping.dropped) == ([(10, ["a", "b"]), (30, ["b"])], 1)
+
+
+def test_a_worker_drops_the_oldest_and_its_error_ends_the_process():
+    life, done, busy, go = Lifetime(), [], Event(), Event()
+
+    def work(item):
+        busy.set()
+        go.wait(60)
+        done.append(item)
+        if item == 5:
+            raise OSError("disk full")
+
+    worker = Worker(life, work, capacity=2)
+    worker.put(0)
+    busy.wait(60)
+    for item in range(1, 6):
+        worker.put(item)
+    go.set()
+    worker.join()
+    assert (done, worker.dropped, life.over, str(life.error)) == ([0, 4, 5], 3, True, "disk full")
