@@ -40,8 +40,14 @@ def undistort(distorted: Tensor, dist: Tensor) -> Tensor:
 
 
 def unfolded(xy: Tensor, dist: Tensor) -> Tensor:
-    """False for rays so far off axis that the polynomial turns back into the image."""
+    """False for rays so far off axis that the polynomial has turned back, even if it turns outwards again."""
     r2 = xy.square().sum(-1)
+    samples = torch.linspace(0, 1.5, 64, dtype=xy.dtype, device=xy.device).tan().square()  # up to 86 degrees
+    first_fold = torch.where(_spreading(samples, dist), torch.inf, samples).amin(-1, keepdim=True)
+    return _spreading(r2, dist) & (r2 < first_fold)
+
+
+def _spreading(r2: Tensor, dist: Tensor) -> Tensor:
     factor, slope = _radial(r2, dist)
     return (factor > 0) & (factor + 2 * slope * r2 > 0)
 
