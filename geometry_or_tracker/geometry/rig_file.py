@@ -1,9 +1,11 @@
 """rig.json: a Rig as text, and back without loss."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, fields
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +36,7 @@ def rig_from_dict(entries: Any) -> Rig:
     for name, entry in entries["cameras"].items():
         with located(f"camera {name}"):
             cameras[name] = _camera_from_dict(entry)
-    return Rig(cameras, _number(entries, "fps"), int(_number(entries, "revision", 0)), entries.get("room_frame") or "")
+    return Rig(cameras, _number(entries, "fps"), _whole(entries, "revision"), entries.get("room_frame") or "")
 
 
 def read_rig(path: Path | str) -> Rig:
@@ -59,7 +61,7 @@ def write_rig(path: Path | str, rig: Rig, stamps_ns: Sequence[int] | None = None
     """Save a rig.json. An earlier file stays whole until the new one is complete."""
     entries = rig_to_dict(rig) | ({} if stamps_ns is None else {"stamps_ns": [int(stamp) for stamp in stamps_ns]})
     with replacing(path) as draft:
-        draft.write_text(json.dumps(entries, indent=1) + "\n")
+        draft.write_text(json.dumps(entries, indent=1, default=lambda scalar: scalar.item()) + "\n")
 
 
 def _camera_to_dict(camera: Camera) -> dict[str, Any]:
@@ -83,8 +85,12 @@ def _camera_from_dict(entry: Any) -> Camera:
     if quality is not None:
         with _section("quality", quality, Quality):
             quality = Quality(**quality)
-    size = int(_number(entry, "width")), int(_number(entry, "height"))
-    return Camera(*size, entry["K"], entry.get("dist") or [], entry.get("room_from_camera"), depth, quality)
+        with located("quality"):
+            for key in ("score", "residual", "overlap"):
+                _number(entry["quality"], key)
+    size = _whole(entry, "width"), _whole(entry, "height")
+    dist: Any = entry.get("dist") or []
+    return Camera(*size, entry["K"], dist, entry.get("room_from_camera"), depth, quality)
 
 
 @contextmanager
@@ -108,9 +114,16 @@ def _check_keys(entries: Any, known: Sequence[str], required: Iterable[str] = ()
 
 def _number(entries: dict[str, Any], key: str, default: int | None = None) -> Any:
     value = entries.get(key)
-    if value is not None and not (isinstance(value, int | float) and abs(value) < float("inf")):
+    if value is not None and (isinstance(value, bool) or not (isinstance(value, Real) and math.isfinite(value))):
         raise InputError(f"{key} must be a number, not {value!r}")
     return default if value is None else value
+
+
+def _whole(entries: dict[str, Any], key: str) -> int:
+    value = _number(entries, key, 0)
+    if value != int(value):
+        raise InputError(f"{key} must be a whole number, not {value}")
+    return int(value)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
