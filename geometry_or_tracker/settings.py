@@ -27,6 +27,7 @@ class Settings:
             within, choices = entry.metadata["within"], entry.metadata["choices"]
             if type(value) is not kind and (type(value), kind) != (int, float):
                 raise InputError(f"{entry.name} must be of type {kind.__name__}, not {value!r}")
+            object.__setattr__(self, entry.name, kind(value))  # type: ignore[misc]
             if within and not within[0] <= value <= within[1]:
                 raise InputError(f"{entry.name} must be from {within[0]} to {within[1]}, not {value}")
             if choices:
