@@ -25,14 +25,15 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. Bad input is one line on stderr."""
     try:
-        args = _parse(sys.argv[1:] if argv is None else list(argv))
+        args = parse(sys.argv[1:] if argv is None else list(argv))
         return _run(args)
     except KeyboardInterrupt:
         print(f"{PROGRAM}: interrupted", file=sys.stderr)
         return INTERRUPTED
 
 
-def _parse(words: list[str]) -> argparse.Namespace:
+def parse(words: list[str]) -> argparse.Namespace:
+    """The arguments of one command, which is the first word."""
     parser = argparse.ArgumentParser(
         PROGRAM,
         description="Calibrate a room's RGB-D cameras without a target, and track 3D points through occlusion.",

@@ -41,7 +41,7 @@ def score_run(scene_folder: Path | str, tracks_npz: Path | str) -> dict[str, flo
     recording, truth = open_recording(scene), read_npz(scene / "truth" / "tracks.npz", _TRUTH)
     tracks = read_npz(tracks_npz, ["xyz", "visibility", "stamps_ns", "ids"])
     xyz, visibility = np.full(truth["xyz"].shape, np.nan), np.zeros(truth["visible"].shape)
-    if not np.isin(tracks["stamps_ns"], recording.stamps_ns).all() or (tracks["ids"] >= xyz.shape[1]).any():
+    if not np.isin(tracks["stamps_ns"], recording.stamps_ns).all() or (tracks["ids"] >= len(truth["start"])).any():
         raise InputError(f"{tracks_npz} does not have the stamps and queries of {scene}")
     cells = np.ix_(np.searchsorted(recording.stamps_ns, tracks["stamps_ns"]), tracks["ids"])
     xyz[cells], visibility[cells] = tracks["xyz"], tracks["visibility"]

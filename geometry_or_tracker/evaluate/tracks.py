@@ -27,7 +27,7 @@ def score_tracks(xyz: NDArray, visibility: NDArray, truth: Mapping[str, NDArray]
     claimed = counted & (visibility > 0.5)
     counted, shown, claimed, error = (array[:, scored] for array in (counted, shown, claimed, error))
 
-    figures = {}
+    figures: dict[str, float] = {}
     for name, thresholds in THRESHOLDS.items():
         jaccard, within = np.mean([_at_threshold(error < limit, shown, claimed) for limit in thresholds], 0)
         figures |= {f"AJ_{name}": jaccard, f"delta_{name}": within}

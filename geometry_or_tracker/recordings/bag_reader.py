@@ -38,7 +38,8 @@ class Bag(Recording):
         with _opened(path) as reader:
             rig, self._topics = _cameras(reader)
             times = _image_times(reader, self._topics.values(), progress)
-            self._times = _synchronized(times, self._topics.values())  # [frames, cameras, colour and depth, 2]
+            tolerance = 0 if _written_as_sets(reader, times) else _half_period(times, self._topics.values())
+            self._times = _synchronized(times, self._topics.values(), tolerance)
         _check_clocks(path, list(self._topics), self._times[:, :, 0])
         stamps = self._times[:, :, 0, 0].max(1).tolist()
         super().__init__(path, replace(rig, fps=rig.fps or rate_of(stamps) or DEFAULT_FPS), stamps)
@@ -67,7 +68,7 @@ class Bag(Recording):
     def _keys(self, index: int) -> dict[str, list[tuple[str, int, int]]]:
         """Topic and times of the colour and the depth message, for each camera in a frame."""
         return {
-            name: [(topics.color, *color), (topics.depth, *depth)]
+            name: [(topics.color, color[0], color[1]), (topics.depth, depth[0], depth[1])]
             for (name, topics), (color, depth) in zip(self._topics.items(), self._times[index].tolist(), strict=True)
             if color[0] >= 0
         }
@@ -147,10 +148,19 @@ def _image_times(
     return times
 
 
-def _synchronized(times: dict[str, Times], cameras: Collection[CameraTopics]) -> Times:
-    """[frames, cameras, colour and depth, 2], -1 where a camera has no view. Images match within half a period."""
+def _written_as_sets(reader: Reader, times: dict[str, Times]) -> bool:
+    """`write_bag` gives the images of a set one stamp, however close the next set is."""
+    return RIG_TOPIC in reader.topics and all((rows[:, 0] == rows[:, 1]).all() for rows in times.values())
+
+
+def _half_period(times: dict[str, Times], cameras: Collection[CameraTopics]) -> int:
+    """Of the fastest camera, in nanoseconds."""
     rates = [rate_of(times[camera.color][:, 0].tolist()) for camera in cameras]
-    tolerance = round(0.5e9 / max(filter(None, rates), default=DEFAULT_FPS))
+    return round(0.5e9 / max(filter(None, rates), default=DEFAULT_FPS))
+
+
+def _synchronized(times: dict[str, Times], cameras: Collection[CameraTopics], tolerance: int) -> Times:
+    """[frames, cameras, colour and depth, 2], -1 where a camera has no view."""
     views = []
     for camera in cameras:
         color, depth = times[camera.color], times[camera.depth]

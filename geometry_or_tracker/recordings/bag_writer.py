@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, Final
 
 import numpy as np
 from rosbags import interfaces
@@ -15,7 +15,7 @@ from . import messages
 from .bag_topics import RIG_TOPIC
 from .outputs import new_folder, storable
 
-_VERSION = 8  # with sqlite3, the newest that Humble can read
+_VERSION: Final = 8  # with sqlite3, the newest that Humble can read
 _TYPES = get_typestore(Stores.ROS2_JAZZY)
 
 

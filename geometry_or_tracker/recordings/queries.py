@@ -2,9 +2,11 @@
 
 import csv
 import io
+import logging
 import math
 import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 from ..geometry import InputError, Rig
@@ -15,7 +17,9 @@ from ..track.results import MAX_TRACKS, Pixel, Query
 MAX_RANGE = 30.0  # metres from the nearest camera; no depth camera reaches further
 _POINT, _PIXEL = ("x", "y", "z"), ("camera", "u", "v")
 _COLUMNS = ("frame", *_POINT, *_PIXEL, "label")
+_UNIT = re.compile(r"\s*[(\[](\w+)[)\]]$")  # as in "x (m)"
 _TITLE_LINES = 20  # at most, above the header
+_log = logging.getLogger(__name__)
 
 
 def read_queries(path: Path | str, rig: Rig | None = None, frames: int | None = None) -> list[Query]:
@@ -61,12 +65,11 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
     try:
         for row in reader:
             line, cells = above + reader.line_num, [cell.strip() for cell in row]
-            if not any(cells) or (cells[0].startswith("#") and columns[0] == "frame"):
+            if not any(cells) or (cells[0].startswith("# ") and columns[0] == "frame"):
                 continue
-            if any(cells[len(columns) :]):
+            if any(cell and not column for cell, column in zip_longest(cells, columns)):
                 raise InputError(
-                    f"line {line}: {len(cells)} cells under {len(columns)} columns; "
-                    f"put a value that holds {delimiter!r} in quotes"
+                    f"line {line}: a value has no column above it; put a value that holds {delimiter!r} in quotes"
                 )
             if any("\n" in cell and cell.count(delimiter) >= 3 for cell in cells):
                 raise InputError(f"line {line}: a quote opened above has swallowed the rows up to here")
@@ -80,22 +83,27 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     for number, line in enumerate(lines[:_TITLE_LINES], 1):
         for delimiter in ",;\t":
             cells = next(csv.reader([line[:4096].lstrip("# ")], delimiter=delimiter, skipinitialspace=True), [])
-            columns = [cell.strip().lower() for cell in cells]
+            named = [_UNIT.split(cell.strip().lower()) for cell in cells]
+            columns = [column for column, *_ in named]
             if len(set(columns) & set(_COLUMNS)) >= 3:
                 with located(f"line {number}"):
+                    for column, *unit in named:
+                        if column in _POINT and unit and unit[0] not in ("m", "metres", "meters"):
+                            raise InputError(f"{column} is in {unit[0]}, but must be in metres")
                     _check_columns([column for column in columns if column])
                 return number, delimiter, columns
     raise InputError("no header: it must start with frame,x,y,z or frame,camera,u,v, and may add label")
 
 
 def _check_columns(columns: list[str]) -> None:
-    refuse_unknown(columns, _COLUMNS, "column")
-    for column in columns:
+    for column in _COLUMNS:
         if columns.count(column) > 1:
             raise InputError(f"the column {column} appears twice")
     for group in (("frame",), *(group for group in (_POINT, _PIXEL) if set(group) & set(columns))):
         if missing := [column for column in group if column not in columns]:
             raise InputError(f"the column {missing[0]} is missing")
+    if others := [column for column in columns if column not in _COLUMNS]:
+        _log.warning(f"the queries' columns {', '.join(others)} are ignored; only {', '.join(_COLUMNS)} are read")
 
 
 def _number(column: str, text: str) -> float:

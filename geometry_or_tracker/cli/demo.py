@@ -1,0 +1,76 @@
+"""Try the whole pipeline, without ROS or cameras: simulate an operating room whose calibration is wrong, rectify it,
+track points on the staff and instruments, and score the result against the truth. The exit status is 1 if it is poor.
+"""
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..evaluate import describe, is_good, score_run
+from ..evaluate.runs import GOOD_AJ_ROOM, GOOD_CAMERA_CM
+from ..geometry import InputError, pick_device
+from ..recordings import open_recording, read_npz, read_npz_rig
+from ..simulate import Simulation, SimulationSettings
+from ..view import draw_tracks, save_picture
+from . import parse, track
+from .options import add_command, add_device, add_settings, read_settings
+from .progress import counted
+
+_MARKER = ".geometry-or-tracker-demo"  # in a folder that a later demo may reuse
+_TRAIL_FRAMES = 20
+
+
+def add_parser(subparsers: Any) -> None:
+    """Declare the command."""
+    parser = add_command(subparsers, "demo", __doc__, "", "--seed 7 --hints none --out out/seven")
+    parser.add_argument(
+        "--out",
+        type=Path,
+        default=Path("out/offline-demo"),
+        metavar="FOLDER",
+        help="a new or empty folder, or an earlier demo's (default: %(default)s)",
+    )
+    add_device(parser)
+    add_settings(parser, SimulationSettings)
+
+
+def run(args: argparse.Namespace) -> int:
+    """Simulate, run `track` as a user would, and score."""
+    settings = read_settings(args, SimulationSettings)
+    if settings.frames < 2 or not settings.tracks:
+        raise InputError("there is nothing to score without at least 2 frames and 1 track")
+    pick_device(args.device)
+    scene, tracks, picture = args.out / "scene", args.out / "tracks.npz", args.out / "tracks.jpg"
+    _claim(args.out, scene)
+    print(f"Simulating {settings.frames} frames from {settings.cameras} cameras: {scene}", flush=True)
+    Simulation(settings).write(scene, counted)
+    options = [f"--queries={scene / 'queries.csv'}", f"--out={tracks}", f"--device={args.device}"]
+    track.run(parse(["track", *options, "--", str(scene)]))
+    _draw(scene, tracks, picture)
+    figures = score_run(scene, tracks)
+    print(f"\n{describe(figures)}\n\nThe results are in {args.out}; look at {picture}")
+    if not is_good(figures):
+        limits = f"AJ_room of {GOOD_AJ_ROOM:g} or more, and every camera within {GOOD_CAMERA_CM:g} cm"
+        print(f"The result is poor: a good one has {limits}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _claim(folder: Path, scene: Path) -> None:
+    if not (folder / _MARKER).exists() and any(folder.glob("*")):
+        raise InputError(f"{folder} holds files that no demo wrote; choose another --out")
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / _MARKER).touch()
+    if scene.exists():
+        shutil.rmtree(scene)
+
+
+def _draw(scene: Path, tracks: Path, picture: Path) -> None:
+    recording, arrays = open_recording(scene), read_npz(tracks, ["xyz", "labels"])
+    (last,) = recording.frames([len(recording) - 1])
+    groups = np.unique(arrays["labels"], return_inverse=True)[1]
+    save_picture(picture, draw_tracks(read_npz_rig(tracks), last, arrays["xyz"][-_TRAIL_FRAMES:], groups))
