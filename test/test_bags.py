@@ -157,6 +157,16 @@ def test_a_bag_cut_short_is_named(tmp_path, storage):
         open_recording(tmp_path / "bag")
 
 
+@pytest.mark.parametrize("name", ["take#2", "good?", "a%20b"])
+def test_a_path_that_sqlite_would_misread_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match="cannot hold"):
+        write_bag(tmp_path / name, RIG, SETS)
+    assert not list(tmp_path.iterdir())
+    write_bag(tmp_path / "bag", RIG, SETS)
+    with pytest.raises(InputError, match="cannot hold"):
+        open_recording((tmp_path / "bag").rename(tmp_path / name))
+
+
 def test_a_camera_on_another_clock_is_named(tmp_path, caplog):
     open_recording(record(tmp_path / "bag", driver("a", "/a"), driver("b", "/b", clock=-2000 * MS)))
     assert "stamps of b seem -2.0 s off" in caplog.text

@@ -17,7 +17,7 @@ from rosbags.typesys import Stores, get_typestore
 
 from ..geometry import Camera, InputError, Rig, View, rig_from_dict
 from ..geometry.errors import located, refuse_unknown
-from .bag_topics import RIG_TOPIC, CameraTopics, find_cameras
+from .bag_topics import RIG_TOPIC, CameraTopics, check_sqlite_path, find_cameras
 from .images import view_from_compressed
 from .matching import match, synchronize
 from .messages import camera_from_info, camera_namespace, decode_color, decode_depth
@@ -77,6 +77,9 @@ class Bag(Recording):
 @contextmanager
 def _opened(path: Path) -> Iterator[Reader]:
     with located(path):
+        for file in (path, *path.glob("*")):
+            if file.suffix == ".db3":
+                check_sqlite_path(file)
         try:
             with Reader(path) as reader:
                 yield reader

@@ -1,8 +1,10 @@
 """Find the cameras in a bag. They go by topic namespace, because stock Kinect drivers all share one frame id."""
 
 import logging
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from ..geometry import InputError
 from .messages import COLOR_TOPIC, DEPTH_TOPIC, INFO_TOPIC
@@ -32,6 +34,12 @@ _ADVICE = (
     "each camera needs colour, its camera_info, and depth registered to it: depth_to_rgb/image_raw from a Kinect, "
     "depth_registration:=true on a Femto, align_depth.enable:=true on a RealSense"
 )
+
+
+def check_sqlite_path(path: Path) -> None:
+    """rosbags hands a sqlite3 bag's path to SQLite as a URI, unescaped, which would then open another file."""
+    if special := re.search(r"[#?]|%[0-9A-Fa-f]{2}", str(path)):
+        raise InputError(f"the path of a sqlite3 bag cannot hold {special[0]!r}; use another name or folder")
 
 
 def find_cameras(topics: Collection[str]) -> dict[str, CameraTopics]:

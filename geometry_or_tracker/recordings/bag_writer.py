@@ -1,7 +1,9 @@
 """Write a rosbag2 that `ros2 bag play` replays as Azure Kinect drivers would publish."""
 
 import json
-from collections.abc import Iterable
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Final
 
@@ -11,8 +13,9 @@ from rosbags.rosbag2 import Writer
 from rosbags.typesys import Stores, get_typestore
 
 from ..geometry import Camera, FrameSet, InputError, Rig, View, rig_to_dict
+from ..geometry.errors import located
 from . import messages
-from .bag_topics import RIG_TOPIC
+from .bag_topics import RIG_TOPIC, check_sqlite_path
 from .outputs import new_folder, storable
 
 _VERSION: Final = 8  # with sqlite3, the newest that Humble can read
@@ -24,8 +27,7 @@ def write_bag(path: Path | str, rig: Rig, sets: Iterable[FrameSet]) -> None:
     namespaces = {name: messages.camera_namespace(name) for name in rig.cameras}
     if len(set(namespaces.values())) < len(namespaces):
         raise InputError(f"the cameras {', '.join(namespaces)} would share topics; name them in letters and digits")
-    with new_folder(path) as folder, Writer(folder, version=_VERSION) as writer:
-        writer.set_custom_data("written_by", "geometry-or-tracker")
+    with _new_bag(Path(path).resolve()) as writer:
         bag = _Topics(writer)
         for number, frames in enumerate(storable(rig, sets)):
             if number == 0:
@@ -35,6 +37,18 @@ def write_bag(path: Path | str, rig: Rig, sets: Iterable[FrameSet]) -> None:
                 header = _header(frames.stamp_ns, f"{namespaces[name]}_rgb_camera_link")
                 for topic, message in _driver_messages(header, rig.cameras[name], view).items():
                     bag.write(f"/{namespaces[name]}/{topic}", frames.stamp_ns, message)
+
+
+@contextmanager
+def _new_bag(path: Path) -> Iterator[Writer]:
+    with located(path):
+        check_sqlite_path(path)
+    try:
+        with new_folder(path) as folder, Writer(folder, version=_VERSION) as writer:
+            writer.set_custom_data("written_by", "geometry-or-tracker")
+            yield writer
+    except sqlite3.OperationalError as error:  # such as a full disk
+        raise OSError(f"{path}: {error}") from None
 
 
 class _Topics:
