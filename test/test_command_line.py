@@ -1,0 +1,195 @@
+"""The commands as a user runs them, on a small simulated room."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+from tiny import assert_same_rig, assert_same_sets, tiny_rig, tiny_sets
+
+from geometry_or_tracker.cli import COMMANDS, main
+from geometry_or_tracker.evaluate import is_good, score_run
+from geometry_or_tracker.geometry import DepthCorrection, read_rig, write_rig
+from geometry_or_tracker.recordings import open_recording, read_npz_rig, write_frames, write_queries
+
+
+def run(*words):
+    return main([str(word) for word in words])
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.fixture
+def tiny(tmp_path, monkeypatch):
+    """The working folder holds room/, a recording of noise, with its rig.json and q.csv."""
+    monkeypatch.chdir(tmp_path)
+    write_frames("room", tiny_rig(), tiny_sets(tiny_rig()))
+    write_rig("rig.json", tiny_rig())
+    Path("q.csv").write_text("frame,x,y,z\n0,0,0,1\n")
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_examples(command, capsys):
+    with pytest.raises(SystemExit) as stop:
+        run(command, "--help")
+    assert stop.value.code == 0 and capsys.readouterr().out.count(f"geometry-or-tracker {command}") >= 2
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("rectify nowhere --out r.json", "nowhere: No such file"),
+        ("rectify q.csv --out r.json", "neither a frames folder"),
+        ("rectify room --out room/rig.json", "is an input"),
+        ("rectify room --out room/left/color/000000.jpg", "is an input"),
+        ("rectify room --out room", "is a folder"),
+        ("rectify room --out q.csv/r.json", "cannot be written"),
+        ("track room --rig rig.json --out rig.json", "is an input"),
+        ("track room --queries q.csv --out ./q.csv", "is an input"),
+        ("track room --rig q.csv --out t.npz", "q.csv: not valid JSON"),
+        ("track room --queries rig.json --out t.npz", "rig.json: no header"),
+        ("track room --device gpu --out t.npz", "device 'gpu'"),
+        ("track room --cloud-width 1 --out t.npz", "cloud_width must be from"),
+        ("convert room --to bag --out room", "already exists"),
+        ("convert room --to frames --frames 0 --out copy", "at least 1"),
+        ("export q.csv --out t.npz", "not a track log"),
+        ("evaluate q.csv --truth q.csv", "not an npz"),
+        ("demo --out room", "no demo wrote"),
+    ],
+)
+def test_bad_input_is_one_line_and_changes_nothing(tiny, tmp_path, capsys, words, cause):
+    before = contents(tmp_path)
+    assert run(*words.split()) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert line.startswith("geometry-or-tracker: error: ") and cause in line
+    assert contents(tmp_path) == before
+
+
+def test_a_rig_of_other_cameras_and_points_without_a_frame_are_refused(tiny, capsys):
+    write_rig("other.json", tiny_rig(["door"]))
+    assert run("track", "room", "--rig", "other.json", "--out", "t.npz") == 1
+    assert "its cameras are door" in capsys.readouterr().err
+    unposed = {name: replace(camera, room_from_camera=None) for name, camera in tiny_rig().cameras.items()}
+    write_rig("room/rig.json", replace(tiny_rig(), cameras=unposed))
+    assert run("track", "room", "--queries", "q.csv", "--out", "t.npz") == 1
+    assert "frame,camera,u,v" in capsys.readouterr().err
+
+
+def test_someones_database_is_not_taken_for_a_log(tiny):
+    Path("t.sqlite").write_text("patients")
+    assert run("track", "room", "--rig", "rig.json", "--out", "t.npz") == 1
+    assert Path("t.sqlite").read_text() == "patients"
+
+
+def test_convert_keeps_the_calibration_or_applies_the_given_one(tiny):
+    assert run("convert", "room", "--to", "bag", "--frames", 3, "--out", "bag") == 0
+    assert_same_rig(open_recording("bag").rig, tiny_rig())
+    assert_same_sets(open_recording("bag").frames(), open_recording("room").frames(range(3)))
+    camera = replace(tiny_rig(seed=5).cameras["right"], depth=DepthCorrection(scale=2))
+    write_rig("new.json", replace(tiny_rig(), cameras={"right": camera}, fps=None))
+    assert run("convert", "bag", "--rig", "new.json", "--to", "frames", "--frames", 99, "--out", "fixed") == 0
+    fixed = open_recording("fixed")
+    assert_same_rig(fixed.rig, replace(tiny_rig(), cameras={"right": replace(camera, depth=DepthCorrection())}))
+    for new, old in zip(fixed.frames(), open_recording("bag").frames(), strict=True):
+        np.testing.assert_array_equal(new.views["right"].depth, 2 * old.views["right"].depth)
+
+
+@pytest.fixture
+def tracking(scene_folder):
+    return "--rig", scene_folder / "truth/rig.json", "--queries", scene_folder / "queries.csv", "--out"
+
+
+def test_track_evaluate_and_export(scene_folder, tracking, tmp_path, capsys):
+    out, truth = tmp_path / "t.npz", np.load(scene_folder / "truth/tracks.npz")
+    assert run("track", scene_folder, *tracking, out) == 0
+    first = dict(np.load(out))
+    started = np.arange(len(truth["xyz"]))[:, None] >= truth["start"]
+    np.testing.assert_array_equal(np.isfinite(first["xyz"]).all(-1), started)
+    assert not first["visibility"][~started].any() and first["labels"].tolist() == truth["labels"].tolist()
+
+    capsys.readouterr()
+    assert run("evaluate", out, "--truth", scene_folder / "truth/tracks.npz", "--json") == 0
+    assert json.loads(capsys.readouterr().out)["AJ_room"] > 65
+
+    assert run("convert", scene_folder, "--to", "bag", "--out", tmp_path / "bag") == 0
+    assert run("track", tmp_path / "bag", *tracking, out) == 0
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["bag", "t.npz", "t.sqlite"]
+    assert run("export", tmp_path / "t.sqlite", "--first", 2, "--last", 4, "--out", tmp_path / "part.npz") == 0
+    np.testing.assert_array_equal(np.load(tmp_path / "part.npz")["xyz"], first["xyz"][2:5])
+
+
+def test_a_failed_run_keeps_the_earlier_result_and_its_own_frames(scene_folder, tracking, tmp_path, capsys):
+    room = shutil.copytree(scene_folder, tmp_path / "room")
+    min(room.glob("*/depth/000003.png")).write_bytes(b"")
+    (tmp_path / "t.npz").write_text("earlier")
+    assert run("track", room, *tracking, tmp_path / "t.npz") == 1
+    assert "000003.png" in capsys.readouterr().err and (tmp_path / "t.npz").read_text() == "earlier"
+    assert len(np.load(tmp_path / "t.partial.npz")["xyz"]) == 3
+
+
+def test_an_unplaced_camera_is_reported_and_the_others_seed_tracks(scene_folder, tmp_path, capsys):
+    room = shutil.copytree(scene_folder, tmp_path / "room")
+    *others, blind = read_rig(room / "rig.json").cameras
+    for file in room.glob(f"{blind}/depth/*"):
+        cv2.imwrite(str(file), np.zeros((240, 320), np.uint16))
+    assert run("rectify", room, "--sets", 1, "--out", tmp_path / "rig.json") == 1
+    assert list(read_rig(tmp_path / "rig.json").placed) == others
+    assert f"{blind} is not placed" in capsys.readouterr().err
+    assert run("track", room, "--rig", tmp_path / "rig.json", "--out", tmp_path / "t.npz") == 0
+    assert f"tracking with {', '.join(others)} only" in capsys.readouterr().err
+    assert np.load(tmp_path / "t.npz")["visibility"][-1].any()
+
+
+def test_without_a_rig_points_are_in_the_recordings_own_frame(simulation, frame_sets, tmp_path):
+    own_from_true = np.array([[0, 1, 0, 4], [0, 0, 1, -2], [1, 0, 0, 1], [0, 0, 0, 1.0]])  # y is up
+    cameras = simulation.true_rig.cameras
+    cameras = {n: replace(c, room_from_camera=own_from_true @ c.room_from_camera) for n, c in cameras.items()}
+    write_frames(tmp_path / "room", replace(simulation.true_rig, cameras=cameras), frame_sets)
+    queries = [replace(query, at=tuple((own_from_true @ [*query.at, 1])[:3])) for query in simulation.queries()]
+    write_queries(tmp_path / "q.csv", queries)
+    assert run("track", tmp_path / "room", "--queries", tmp_path / "q.csv", "--out", tmp_path / "t.npz") == 0
+    assert_same_rig(read_rig(tmp_path / "t.rig.json"), read_npz_rig(tmp_path / "t.npz"))
+    expected = simulation.truth()["xyz"][-1] @ own_from_true[:3, :3].T + own_from_true[:3, 3]
+    assert np.median(np.linalg.norm(np.load(tmp_path / "t.npz")["xyz"][-1] - expected, axis=-1)) < 0.1
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_the_tracks_so_far_outlive_the_process(tiny, stop):
+    write_frames("long", tiny_rig(), tiny_sets(tiny_rig(), range(1500)))
+    words = "-m geometry_or_tracker track long --rig rig.json --queries q.csv --out t.npz"
+    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
+    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job starts out ignoring it
+    with subprocess.Popen(
+        [sys.executable, *words.split()], env=environment, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
+    ) as child:
+        while child.poll() is None and run("export", "t.partial.sqlite", "--first", 2, "--out", "peek.npz"):
+            time.sleep(0.1)
+        child.send_signal(stop)
+        assert "Traceback" not in child.communicate()[1]
+    assert child.returncode == {signal.SIGINT: 130, signal.SIGKILL: -9}[stop] and not Path("t.npz").exists()
+    if stop == signal.SIGKILL:
+        assert run("export", "t.partial.sqlite", "--out", "t.partial.npz") == 0
+    assert 3 <= len(np.load("t.partial.npz")["xyz"]) < 1500
+    assert run("track", "room", "--rig", "rig.json", "--queries", "q.csv", "--out", "t.npz") == 0
+    assert sorted(file.name for file in Path().glob("t.*")) == ["t.npz", "t.sqlite"]
+
+
+def test_the_demo_scores_itself_and_fails_when_poor(tmp_path, capsys):
+    small = "demo", "--seed", 1, "--cameras", 3, "--tracks", 48, "--out", tmp_path
+    assert run(*small, "--width", 320, "--frames", 8) == 0
+    figures = score_run(tmp_path / "scene", tmp_path / "tracks.npz")
+    assert is_good(figures) and f"{figures['AJ_room']:.1f}" in capsys.readouterr().out
+    assert cv2.imread(str(tmp_path / "tracks.jpg")).shape == (960, 1280, 3)
+    assert run(*small, "--width", 64, "--frames", 3, "--fps", 1, "--noise", 5) == 1
+    assert len(open_recording(tmp_path / "scene")) == 3
