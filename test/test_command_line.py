@@ -129,6 +129,20 @@ def test_track_evaluate_and_export(scene_folder, tracking, tmp_path, capsys):
     np.testing.assert_array_equal(np.load(tmp_path / "part.npz")["xyz"], first["xyz"][2:5])
 
 
+def test_pixels_of_an_unplaced_camera_keep_their_columns(simulation, scene_folder, tracking, tmp_path, capsys):
+    rig, queries, truth = simulation.true_rig, simulation.pixel_queries(), simulation.truth()
+    name = queries[0].at.camera
+    write_rig(
+        tmp_path / "rig.json",
+        replace(rig, cameras=rig.cameras | {name: replace(rig.cameras[name], room_from_camera=None)}),
+    )
+    assert run("track", scene_folder, "--rig", tmp_path / "rig.json", *tracking[2:], tmp_path / "t.npz") == 0
+    assert "stay NaN" in capsys.readouterr().err
+    xyz, blind = np.load(tmp_path / "t.npz")["xyz"], np.array([query.at.camera == name for query in queries])
+    miss = np.linalg.norm(xyz - truth["xyz"], axis=-1)[truth["start"], np.arange(len(queries))]
+    assert np.isnan(xyz[:, blind]).all() and np.median(miss[~blind]) < 0.03
+
+
 def test_a_failed_run_keeps_the_earlier_result_and_its_own_frames(scene_folder, tracking, tmp_path, capsys):
     room = shutil.copytree(scene_folder, tmp_path / "room")
     min(room.glob("*/depth/000003.png")).write_bytes(b"")

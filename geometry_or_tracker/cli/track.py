@@ -5,9 +5,12 @@ crash keeps the tracks so far.
 
 import argparse
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..geometry import InputError, Rig, pick_device
 from ..geometry.errors import located
@@ -15,7 +18,7 @@ from ..lift import Lifter, LifterSettings
 from ..recordings import Recording, TrackLog, export_npz, read_queries
 from ..recordings.track_log import is_track_log, move_log, remove_log
 from ..rectify import Rectifier, RectifierSettings
-from ..track import Pixel, Query, Tracker, TrackerSettings
+from ..track import Pixel, Query, Tracker, TrackerSettings, Tracks
 from . import own_frame, rectify
 from .inputs import check_output, open_with_progress, read_rig_for
 from .options import add_command, add_device, add_recording, add_settings, read_settings
@@ -77,8 +80,8 @@ def run(args: argparse.Namespace) -> int:
     _check_placed(rig, recording)
     lifter, tracker = Lifter(rig, lifting, args.device), Tracker(rig, tracking, args.device, seed=not queries)
     with located(args.queries):
-        ids = tracker.add(queries) if queries else []
-    _follow(recording, lifter, tracker, dict(zip(ids, queries, strict=True)), outputs)
+        numbers = _start(tracker, rig, queries) if queries else None
+    _record(_results(recording, lifter, tracker, numbers), rig, queries, outputs)
     move_log(outputs.partial_log, outputs.log)
     outputs.npz.unlink(missing_ok=True)  # it would not match the log, should the export refuse
     frames, tracks = export_npz(outputs.log, outputs.npz)
@@ -110,20 +113,40 @@ def _check_placed(rig: Rig, recording: Recording) -> None:
         _log.warning(f"tracking with {', '.join(usable)} only")
 
 
-def _follow(
-    recording: Recording, lifter: Lifter, tracker: Tracker, queries: dict[int, Query], outputs: Outputs
-) -> None:
+def _start(tracker: Tracker, rig: Rig, queries: Sequence[Query]) -> list[int]:
+    """Add the queries that can be located, and return their numbers in the file."""
+    blind = [isinstance(query.at, Pixel) and query.at.camera not in rig.placed for query in queries]
+    numbers = [number for number, skipped in enumerate(blind) if not skipped]
+    if not numbers:
+        raise InputError("every query is a pixel of a camera that is not placed")
+    if any(blind):
+        _log.warning(f"{sum(blind)} of {len(queries)} queries are pixels of cameras that are not placed, and stay NaN")
+    tracker.add([queries[number] for number in numbers])
+    return numbers
+
+
+def _results(
+    recording: Recording, lifter: Lifter, tracker: Tracker, numbers: list[int] | None
+) -> Iterator[tuple[Tracks, int]]:
+    """Tracks and their frame. With `numbers`, an id becomes that of its query in the file."""
+    frame_at = {stamp: frame for frame, stamp in enumerate(recording.stamps_ns)}
+    renamed = np.array(numbers or [], np.uint32)
+    for frame, frames in enumerate(counted(recording.frames(), "tracking", len(recording))):
+        for tracks in tracker.step(lifter.step(frames), frame):
+            yield replace(tracks, ids=renamed[tracks.ids]) if numbers else tracks, frame_at[tracks.stamp_ns]
+
+
+def _record(results: Iterable[tuple[Tracks, int]], rig: Rig, queries: Sequence[Query], outputs: Outputs) -> None:
     remove_log(outputs.partial_log)
     outputs.partial_npz.unlink(missing_ok=True)
-    frame_at, logged = {stamp: frame for frame, stamp in enumerate(recording.stamps_ns)}, False
+    logged = False
     try:
         with TrackLog(outputs.partial_log) as log:
-            log.add_rig(lifter.rig)
-            log.add_queries(list(queries), list(queries.values()))
-            for frame, frames in enumerate(counted(recording.frames(), "tracking", len(recording))):
-                for tracks in tracker.step(lifter.step(frames), frame):
-                    log.append(tracks, frame_at[tracks.stamp_ns])
-                    logged = True
+            log.add_rig(rig)
+            log.add_queries(range(len(queries)), queries)
+            for tracks, frame in results:
+                log.append(tracks, frame)
+                logged = True
     except BaseException:
         if logged:
             _keep_partial(outputs)
