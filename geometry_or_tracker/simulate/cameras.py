@@ -22,7 +22,7 @@ def true_rig(rng: Generator, room: Room, settings: SimulationSettings) -> Rig:
     scales, field_of_view = rng.uniform(-0.012, 0.012, count), rng.uniform(72, 92)
     cameras = {}
     for index, scale in enumerate(1 + scales - scales.mean()):
-        du, dv = rng.uniform(-0.004, 0.004, 2) * size[0]
+        du, dv = (rng.uniform(-0.004, 0.004, 2) * size[0]).tolist()
         depth = DepthCorrection(float(scale), rng.uniform(-0.012, 0.012), rng.uniform(0.995, 1.005), (du, dv))
         K = _intrinsics(rng, size, field_of_view + rng.uniform(-3, 3))
         cameras[f"cam{index}"] = Camera(*size, K, _distortion(rng), _mount(rng, room, azimuths[index]), depth)

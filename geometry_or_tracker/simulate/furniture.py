@@ -23,6 +23,12 @@ def hue(
     return np.array(colorsys.hsv_to_rgb(rng.uniform(*hues) % 1, rng.uniform(*saturation), rng.uniform(*value)))
 
 
+def clinical_color(rng: Generator, saturation: tuple[float, float], value: tuple[float, float]) -> Array:
+    """Sand, mint or, most often, blue: the colours of floors, walls and cupboards."""
+    shade = np.interp(rng.random(), [0, 0.25, 0.251, 1], [0.07, 0.13, 0.42, 0.63])
+    return np.array(colorsys.hsv_to_rgb(shade, rng.uniform(*saturation), rng.uniform(*value)))
+
+
 def theatre_color(rng: Generator) -> Array:
     """The greens and blues of gowns and drapes."""
     return hue(rng, (0.4, 0.63), (0.35, 0.7), (0.55, 0.82))
@@ -37,11 +43,11 @@ def operating_table(b: Builder, rng: Generator, top: float, drape: Material, ski
     hang, girth = rng.uniform(0.14, 0.26), rng.uniform(0.13, 0.17)
     b.box((0.2, 0, top + 0.01 - hang), (0.86, 0.3, hang), drape)
     sheet = Material(drape.color, Pattern.CREASES, 1.1)
-    b.ball((-0.22, 0, top), (0.52, 0.28, girth + 0.02), sheet)
+    b.ball((-0.22, 0, top), (0.52, 0.26, girth + 0.02), sheet)
     b.ball((0.4, 0, top), (0.64, 0.27, 0.11), sheet)
     for side in (-1, 1):
-        b.ball((0.45, 0.1 * side, top + 0.03), (0.5, 0.1, 0.1), sheet)
-        b.ball((0.93, 0.11 * side, top + 0.06), (0.08, 0.08, 0.13), sheet)
+        b.ball((0.45, 0.1 * side, top + 0.03), (0.5, 0.1, 0.12), sheet)
+        b.ball((0.93, 0.11 * side, top + 0.06), (0.08, 0.08, 0.16), sheet)
     b.ball((-0.16, 0, top + girth - 0.025), (0.19, 0.12, 0.052), Material((0.82, 0.55, 0.33), gloss=0.2))
     b.ball((-0.16, 0, top + girth + 0.015), (0.09, 0.025, 0.016), Material((0.6, 0.12, 0.12), gloss=0.5))
     b.ball((-0.85, 0, top + 0.08), (0.11, 0.08, 0.09), skin)
@@ -152,7 +158,9 @@ def bins(b: Builder, rng: Generator, half: float) -> None:
     """Waste bins under a wall display."""
     for side in (-1, 1):
         height, radius, y = rng.uniform(0.45, 0.75), min(0.16, 0.4 * half), side * half / 2
-        plastic = Material([(0.9, 0.75, 0.15), (0.8, 0.2, 0.17), (0.25, 0.4, 0.7), 0.8][rng.integers(4)], gloss=0.2)
+        plastic = Material(
+            [(0.9, 0.75, 0.15), (0.8, 0.2, 0.17), (0.25, 0.4, 0.7), (0.8, 0.8, 0.8)][rng.integers(4)], gloss=0.2
+        )
         b.tube((0, y, 0), (0, y, height), radius * 0.85, plastic, flare=1.25)
         b.ball((0, y, height), (radius * 1.1, radius * 1.1, 0.04), ENAMEL)
     screen(b.at((-0.19, 0, 1.7)), rng, 0.9 * half)
@@ -162,7 +170,7 @@ WALL_PIECES = (cabinet, cabinet, counter, counter, tower, side_table, bins)
 
 
 def _paint(rng: Generator) -> Material:
-    return Material(hue(rng, (0.05, 0.65), (0, 0.22), (0.75, 0.95)), gloss=0.15)
+    return Material(clinical_color(rng, (0, 0.15), (0.8, 0.97)), gloss=0.15)
 
 
 def _carton(rng: Generator) -> Material:
@@ -176,7 +184,7 @@ def _castors(b: Builder, hx: float, hy: float) -> None:
 
 
 def _drawers(b: Builder, rng: Generator, hx: float, hy: float, height: float, paint: Material | None = None) -> None:
-    front = Material(hue(rng, (0.4, 1.05), (0.1, 0.55), (0.6, 0.9)), gloss=0.15)
+    front = Material(clinical_color(rng, (0.1, 0.6), (0.6, 0.92)), gloss=0.15)
     b.box((-0.02, 0, 0.05), (hx - 0.03, hy - 0.02, 0.05), DARK)
     b.box((0, 0, height / 2 + 0.04), (hx, hy, height / 2 - 0.04), paint or ENAMEL)
     b.box((0, 0, height + 0.005), (hx + 0.015, hy + 0.01, 0.015), STEEL)

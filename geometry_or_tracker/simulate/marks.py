@@ -59,9 +59,11 @@ def choose_marks(
     fixed, moving = parts
     names = np.repeat(list(found), [len(entry[0]) for entry in found.values()])
     pixels, part, points = (np.concatenate(column) for column in zip(*found.values(), strict=True))
-    kinds, kind, sizes = np.unique(moving.label[part], return_inverse=True, return_counts=True)
-    weights = (np.array([SHARES[name] for name in kinds]) / sizes)[kind]
-    drawn = np.argsort(rng.exponential(size=len(part)) / weights)[: 2 * count + 16]  # weighted, without replacement
+    labels, turn = moving.label[part], np.empty(len(part))
+    for label, share in SHARES.items():  # the kinds take turns, each as often as its share says
+        mine = labels == label
+        turn[mine] = (rng.permutation(np.count_nonzero(mine)) + rng.random()) / share
+    drawn = np.argsort(turn)[: 2 * count + 16]
     drawn = drawn[visible(rig, fixed + moving, points[drawn])][:count]  # a ray may graze an edge within rounding
     if len(drawn) < count:
         raise InputError(

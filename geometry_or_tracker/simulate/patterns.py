@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[np.floating[Any]]
+Array = NDArray[Any]  # of floats: single precision for pixels, double for geometry
 SIDE = 256  # texels
 _LEVELS = 4  # each twice as blurred as the one before
 _ROW = 1024  # OpenCV takes look-ups as an image

@@ -93,9 +93,9 @@ def _entry(shape: int, origin: Array, direction: Array, taper: Array | float, ne
     """
     if shape == Shape.BOX:
         inverse = 1 / direction
-        middle, half = -origin * inverse, np.abs(inverse)
-        enter = (middle - half).max(0)
-        return np.where(enter <= (middle + half).min(0), enter, np.nan)
+        low, high = (-1 - origin) * inverse, (1 - origin) * inverse
+        enter = np.minimum(low, high).max(0)
+        return np.where(enter <= np.maximum(low, high).min(0), enter, np.nan)
     (x, y, z), (dx, dy, dz) = origin + near * direction, direction
     if shape == Shape.BALL:
         a, b, c = dx * dx + dy * dy + dz * dz, x * dx + y * dy + z * dz, x * x + y * y + z * z - 1

@@ -62,4 +62,4 @@ def moving_shadows(room: Room, moving: Parts, lighting: Lighting) -> Array:
             amount = area * weight * np.abs(1 - dx - share[:, 0]) * np.abs(1 - dy - share[:, 1])
             np.add.at(layer, (corner[:, 1] + dy, corner[:, 0] + dx), amount)
         cover += cv2.GaussianBlur(layer, (0, 0), blur)
-    return 0.4 * cover / (0.7 + cover)
+    return 0.5 * cover / (0.55 + cover)

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from . import furniture
-from .furniture import DARK, ENAMEL, STEEL, WALL_DEPTH, hue
+from .furniture import DARK, ENAMEL, STEEL, WALL_DEPTH, clinical_color, hue
 from .patterns import Array, Pattern
 from .shapes import Builder, Material, Parts, placement
 
@@ -35,7 +35,7 @@ class Room:
         self.high = np.array([*(self.reach[:2] + _CORRIDOR), self.height])
         self.table_stations: list[Station] = []
         self.wall_stations: list[Station] = []
-        self._wall = Material(hue(rng, (0.1, 0.62), (0.03, 0.24), (0.82, 0.95)), Pattern.WALL, rng.uniform(2, 3))
+        self._wall = Material(clinical_color(rng, (0.02, 0.22), (0.86, 0.98)), Pattern.WALL, rng.uniform(2, 3))
         self._trim = Material(hue(rng, (0.3, 0.7), (0.15, 0.55), (0.45, 0.75)))
         b = Builder()
         self._floor_and_ceiling(b, rng)
@@ -46,7 +46,7 @@ class Room:
         self.parts: Parts = b.parts()
 
     def _floor_and_ceiling(self, b: Builder, rng: Generator) -> None:
-        color, tile = hue(rng, (0.05, 0.65), (0.04, 0.3), (0.55, 0.8)), rng.uniform(2.4, 4)
+        color, tile = clinical_color(rng, (0.04, 0.3), (0.58, 0.8)), rng.uniform(2.4, 4)
         middle, half = (self.low + self.high)[:2] / 2, (self.high - self.low)[:2] / 2 + 0.2
         b.box((*middle, -0.1), (*half, 0.1), Material(color, Pattern.FLOOR, tile, 0.12))
         b.box((*middle, self.height + 0.1), (*half, 0.1), Material(0.9, Pattern.WALL, 2.4, glow=0.6))
@@ -121,7 +121,7 @@ class Room:
         for x, side in [(-0.3, 1), (-0.15, -1), (0.52, 1), (0.65, -1)]:
             place = room_from_table @ [x, 0.64 * side, 0, 1]
             self.table_stations.append(Station(place[0], place[1], yaw - side * (np.pi / 2 + 0.3 * x), 1.0))
-        boom = b.at((rng.uniform(0.9, 1.5), rng.choice([-0.9, 0.9]), 0), rng.uniform(0, 2 * np.pi))
+        boom = b.at((rng.uniform(1.25, 1.6), rng.choice([-0.9, 0.9]), 0), rng.uniform(0, 2 * np.pi))
         boom.tube((-0.05, 0, 2.1), (-0.05, 0, self.height), 0.025, ENAMEL)
         furniture.screen(boom.at((0, 0, 2.2), pitch=0.15), rng, 0.27)
         room.tube((0, 0, self.height - 0.3), (0, 0, self.height), 0.07, ENAMEL, flare=1.8)  # carries the lamps

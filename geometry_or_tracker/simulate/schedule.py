@@ -126,9 +126,10 @@ class Schedule:
             if _distance(start, end) < 1:
                 return earliest
             line = self._plan.route(self._graphs[rng.integers(len(self._graphs))], start, end)
-            if self._plan.clearance(line).min() < _CLEAR:
+            gaps = self._plan.clearance(line)
+            if gaps.min() < min(_CLEAR, gaps[0], gaps[-1]) - 0.01:  # a station itself may be a tight spot
                 return earliest
-            legs += [_walk(line, start, end, speed), np.tile(_pose(end), (rng.integers(5, 35), 1))]
+            legs += [_walk(line, start, end, speed), np.tile(_pose(end), (int(rng.integers(5, 35)), 1))]
         errand, others = np.concatenate(legs), np.delete(poses, person, 0)[..., :2]
         for start_tick in range(earliest, min(earliest + 150, _TICKS - len(errand)), 5):
             during = slice(start_tick, start_tick + len(errand))

@@ -26,7 +26,7 @@ class Lighting:
     @staticmethod
     def draw(rng: np.random.Generator, spot: Array, level: float = 1.0) -> "Lighting":
         """Some light, warm or cold."""
-        tint = level * rng.uniform(0.9, 1.15) * (1 + rng.uniform(-0.1, 0.1) * np.array([1, 0, -1]))
+        tint = level * rng.uniform(0.9, 1.15) * (1 + rng.uniform(-0.08, 0.08) * np.array([1, 0, -1]))
         azimuth = rng.uniform(0, 2 * np.pi)
         return Lighting(tint, unit_vector(np.array([np.cos(azimuth), np.sin(azimuth), 1.2])), spot, rng.uniform(0.5, 1))
 
@@ -85,7 +85,7 @@ class Shader:
         to_eye /= distance
         pixel = distance / self.focal / np.sqrt(np.maximum(_dot(normal, to_eye), 0.1))  # metres on the surface
         texel = self._texels(parts, index, place, pixel)
-        sky = self.skylight.at(points + 0.08 * normal)
+        sky = self.skylight.at(points + 0.11 * normal)
         diffuse, shine = self._light(points, _normalized(normal + texel[3] * tangent), to_eye, sky)
         glow = _each(parts.glow, index)
         lit = np.sqrt(diffuse) * (1 - glow) + glow
@@ -102,7 +102,7 @@ class Shader:
         """Linear diffuse light [3, M] and the highlight [M]."""
         tint, key, spot = (v.astype(np.float32) for v in (self.lighting.tint, self.lighting.key, self.lighting.spot))
         facing, up = np.maximum(key @ normal, 0), 0.5 + 0.5 * normal[2]
-        room = 0.1 + 0.08 * _dot(normal, to_eye) + sky * (0.2 + 0.36 * up + 0.42 * facing)
+        room = 0.1 + 0.1 * _dot(normal, to_eye) + 0.12 * (1 - normal[2] ** 2) + sky * (0.26 + 0.2 * up + 0.45 * facing)
         offset = points - spot[:, None]
         lamp = self.lighting.spot_level * up * up / np.square(1 + 5 * _dot(offset, offset))
         shine = np.maximum(_dot(normal, _normalized(to_eye + key[:, None])), 0.3) ** 24
@@ -110,7 +110,7 @@ class Shader:
 
 
 def _surface(shape: NDArray, local: Array, half: Array, taper: Array) -> tuple[Array, Array, Array]:
-    """In the parts' frames: normals [3, M], tangents along u [3, M], and u, v with their half ranges [4, M] in metres."""
+    """In the parts' frames: normals [3, M], tangents along u [3, M], and u, v and their half ranges [4, M]."""
     (x, y, z), (hx, hy, hz), zero = local, half, np.zeros_like(taper)
     inset = half - np.abs(local)
     on_z = (inset[2] < 1e-4) & (shape != Shape.BALL)

@@ -80,7 +80,8 @@ class Builder:
 
     def __init__(self) -> None:
         self._rows: list[tuple] = []
-        self._bone_from_here, self._bone, self._label = np.eye(4), 0, ""
+        self._bone_from_here: Array = np.eye(4)
+        self._bone, self._label = 0, ""
 
     def at(self, origin: ArrayLike = (0, 0, 0), yaw: float = 0.0, pitch: float = 0.0) -> "Builder":
         """A builder whose frame is moved and turned from this one's."""
@@ -118,8 +119,16 @@ class Builder:
 
     def _add(self, shape: Shape, here_from_part: Array, half: ArrayLike, look: Material, taper: float = 0.0) -> None:
         bone_from_part = self._bone_from_here @ here_from_part
-        form = shape, bone_from_part[:3, 3], bone_from_part[:3, :3], np.ones(3) * half, taper, self._bone, self._label
-        self._rows.append((*form, np.ones(3) * look.color, look.pattern, look.tile, look.gloss, look.glow))
+        form = (
+            shape,
+            bone_from_part[:3, 3],
+            bone_from_part[:3, :3],
+            np.full(3, half, float),
+            taper,
+            self._bone,
+            self._label,
+        )
+        self._rows.append((*form, np.full(3, look.color, float), look.pattern, look.tile, look.gloss, look.glow))
 
 
 def placement(origin: ArrayLike, yaw: float = 0.0, pitch: float = 0.0) -> Array:
