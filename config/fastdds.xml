@@ -13,6 +13,7 @@
       <transport_descriptor>
         <transport_id>udp</transport_id>
         <type>UDPv4</type>
+        <maxInitialPeersRange>32</maxInitialPeersRange> <!-- processes found on a host without multicast -->
       </transport_descriptor>
     </transport_descriptors>
     <participant profile_name="large_images" is_default_profile="true">

@@ -60,10 +60,7 @@ class Topic(SimpleFilter):
         """What would make messages come."""
         if not self._node.count_publishers(self.name):
             return f"nobody publishes {self.name}"
-        return (
-            f"{self.name} has a publisher, but nothing arrives; if the camera is running, its images are being lost: "
-            f"start its driver after `export {transport.PROFILE_VARIABLE}={transport.profile()}`"
-        )
+        return f"{self.name} has a publisher, but nothing arrives; if the camera is running, {transport.advice()}"
 
     def _receive(self, message: Any) -> None:
         self.latest, self.heard = message, time.monotonic()
@@ -95,7 +92,7 @@ class Feed:
             if topic.heard < since:
                 return topic.why_silent()
         apart = abs(stamp_ns(self.color.latest.header) - stamp_ns(self.depth.latest.header)) / 1e9
-        return f"colour and depth do not pair: their latest stamps are {apart:.2f} s apart, which is over pair_slop"
+        return f"colour and depth do not pair: their latest stamps are {apart:.3f} s apart; see pair_slop"
 
     def _forget_the_future(self, message: Any, side: int) -> None:
         """message_filters keeps the highest stamps, so after time goes back it would discard every new message."""

@@ -21,7 +21,6 @@ from .cameras import camera_topics, refuse_clashes
 from .node import OK, Stage, Status
 from .work import Lifetime
 
-DISCOVERY = 2.0  # seconds for subscribers to be found, when nothing tells us that they are ready
 PROGRESS_PERIOD = 5.0  # seconds
 
 
@@ -98,7 +97,7 @@ class PlayerNode(Stage):
 
     def _play(self, recording: Recording) -> None:
         wait, rate = self._options.wait, self._options.rate
-        self._sleep_until(time.monotonic() + (DISCOVERY if wait == "never" else 0))
+        self.life.sleep_until(time.monotonic() + (qos.DISCOVERY if wait == "never" else 0))
         due, cameras = time.monotonic(), set[str]()
         with closing(recording.frames()) as sets:
             for index, frames in enumerate(sets):
@@ -107,11 +106,12 @@ class PlayerNode(Stage):
                 if index and rate:
                     period = (frames.stamp_ns - recording.stamps_ns[index - 1]) / 1e9 / rate
                     due = max(due + period, time.monotonic() - period)  # after a delay, no burst to catch up
-                    self._sleep_until(due)
+                    self.life.sleep_until(due)
                 self._publish(index, frames)
                 cameras = set(frames.views)
                 if wait != "never" and index in (0, len(recording) - 1):
                     self._await(index)
+                    due = time.monotonic()
         self.get_logger().info(f"played all {len(recording)} frames")
         self.life.end()
 
@@ -127,6 +127,3 @@ class PlayerNode(Stage):
     def _await(self, index: int) -> None:
         """Until the tracker has finished this frame."""
         self.life.wait(lambda: index < 0 or self._done_ns >= self._recording.stamps_ns[index])
-
-    def _sleep_until(self, moment: float) -> None:
-        self.life.wait(lambda: False, moment - time.monotonic())

@@ -8,6 +8,7 @@ def kept(depth: int) -> QoSProfile:
     return QoSProfile(depth=depth, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
+DISCOVERY = 3.5  # seconds until a new process and those already running know each other: DDS announces every 3
 IN_FLIGHT = 2  # frames between the player and the tracker in a lossless replay; no queue on the way is shorter
 
 LATCHED = kept(1)

@@ -33,7 +33,7 @@ class RectifierNode(Stage):
         self._rig: Rig | None = None
         self._job: Future[Rig] | None = None
         self._wanted = False  # a calibration, as soon as there are samples
-        self._tried: set[str] = set()  # cameras that have been part of one
+        self._tried: set[str] = set()  # the cameras that were there for the last
         self._stamp_ns, self._stage, self._failure = 0, "", ""
         self._calibrating = self.worker(_fulfil, 1)
         self.create_service(Trigger, "recalibrate", self._on_recalibrate)
@@ -82,12 +82,12 @@ class RectifierNode(Stage):
             job, self._job = self._job, None
             self._finish(job)
         if not self._job and self._samples.ready and (self._wanted or self._has_newcomers()):
-            self._tried |= self._samples.described()
+            self._tried = self._samples.described()
             order = list(self._synchronizer.feeds)
             self._start(partial(self._from_samples, list(self._samples.sets), order, self._rig))
 
     def _has_newcomers(self) -> bool:
-        """Whether a camera came up after our own calibration. A saved rig is used as it is."""
+        """Whether a camera came up, or back, after our own calibration. A saved rig is used as it is."""
         if self._rig is None or self._rig is self._calibrator.saved:
             return False
         return bool(self._samples.described() - self._tried - self._rig.cameras.keys())

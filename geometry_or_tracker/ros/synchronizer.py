@@ -9,14 +9,13 @@ from geometry_or_tracker.msg import ReplayFrame
 
 from ..geometry import InputError
 from ..recordings.messages import stamp_ns
-from . import names, qos
+from . import names, qos, transport
 from .cameras import camera_topics, read_cameras
 from .feed import Feed, RawView
-from .grouping import AnnouncedSets, LiveSets
+from .grouping import REWIND_NS, AnnouncedSets, LiveSets
 from .node import ERROR, OK, WARN, Growth, Stage, StageSettings, Status
 
 EXACT = 1e-6  # seconds of slop for the player's images, whose stamps are equal
-DISCOVERY = 2.0  # seconds for publishers to be found, before silence is reported
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ class Synchronizer:
             listener(RawSet(stamp_ns, views))
 
     def _statuses(self) -> list[Status]:
-        due = time.monotonic() - self._started > self._timeout + DISCOVERY
+        due = time.monotonic() - self._started > self._timeout + qos.DISCOVERY
         cameras = [self._camera_status(feed, self._trouble(feed) if due else "") for feed in self.feeds.values()]
         working = sum(status.level == OK for status in cameras)
         values: dict[str, object] = {"sets": self._sets, "dropped": self._grouping.dropped}
@@ -100,5 +99,7 @@ class Synchronizer:
             return trouble
         if self._sets and time.monotonic() - self._last_joined[feed.name] > self._timeout:
             offset = (stamp_ns(feed.color.latest.header) - self._last_stamp_ns) / 1e9
+            if abs(offset) < REWIND_NS / 1e9:
+                return f"left out: its images are late or out of step; synchronize the cameras, or {transport.advice()}"
             return f"left out: its stamps are {offset:+.1f} s from the others'; check its clock and its connection"
         return ""

@@ -20,6 +20,7 @@ class TrackRequests:
     def __init__(self, node: Node) -> None:
         self.tracker: Tracker | None = None
         self.labels: dict[int, str] = {}  # by id, of every track that has not ended
+        self._started: set[int] = set()
         self._log, self._held, self._next = node.get_logger(), Lock(), Lock()
         node.create_service(AddTracks, "add_tracks", self._on_add)
         node.create_service(RemoveTracks, "remove_tracks", self._on_remove)
@@ -39,9 +40,10 @@ class TrackRequests:
 
     def observe(self, tracks: Tracks) -> None:
         """Learn of the tracks that the tracker started or ended."""
-        self.labels.update(zip(tracks.ids.tolist(), tracks.labels, strict=True))
-        for ended in tracks.ids[tracks.states == State.ENDED].tolist():
-            del self.labels[ended]
+        rows = zip(tracks.ids.tolist(), tracks.labels, (tracks.states != State.ENDED).tolist(), strict=True)
+        alive = {id_: label for id_, label, going in rows if going}
+        yet_to_start = {id_: label for id_, label in self.labels.items() if id_ not in self._started}
+        self.labels, self._started = yet_to_start | alive, set(alive)
 
     def _on_add(self, request: AddTracks.Request, response: AddTracks.Response) -> AddTracks.Response:
         try:

@@ -1,5 +1,6 @@
 """The tracker node: the fused cloud and the latched rig in, TrackArray out."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +58,7 @@ class TrackerNode(Stage):
         self._steps, self._last_ns, self._without_rig = 0, -1, 0
         self._rate, self._drop_rate = Growth(), Growth()
         self._tracks = self.create_publisher(TrackArray, names.TRACKS, qos.RESULTS)
+        self._discovered = time.monotonic() + qos.DISCOVERY
         self._markers = self.create_publisher(MarkerArray, names.TRAILS, qos.RESULTS)
         self.create_subscription(RigMessage, names.RIG, self._on_rig, qos.LATCHED)
         if self._replay:
@@ -116,6 +118,7 @@ class TrackerNode(Stage):
             self._without_rig += 1
             return
         if self._replay:
+            self.life.sleep_until(self._discovered)  # so that subscribers that were there first miss no frame
             self.life.wait(lambda: cloud.stamp_ns in self._announced)
             announced = self._announced[cloud.stamp_ns]
         frame = announced.index if announced else self._steps

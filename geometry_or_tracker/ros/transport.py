@@ -15,8 +15,14 @@ _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_":
 
 
 def profile() -> Path:
-    """Our Fast DDS profile."""
-    return get_package_share_path(PACKAGE) / "config" / "fastdds.xml"
+    """Our Fast DDS profile. Humble's ROS_LOCALHOST_ONLY would not confine a UDP transport that a profile adds."""
+    name = "fastdds_localhost.xml" if os.environ.get("ROS_LOCALHOST_ONLY") == "1" else "fastdds.xml"
+    return get_package_share_path(PACKAGE) / "config" / name
+
+
+def advice() -> str:
+    """What a driver needs whose images are being lost."""
+    return f"start its driver after `export {PROFILE_VARIABLE}={profile()}`"
 
 
 def tuning() -> dict[str, str]:

@@ -42,6 +42,10 @@ class Lifetime:
         self.check()
         return True
 
+    def sleep_until(self, moment: float) -> None:
+        """Block until `moment` by time.monotonic."""
+        self.wait(lambda: False, moment - time.monotonic())
+
     def notify(self) -> None:
         """Wake the waiting threads."""
         with self._changed:

@@ -36,9 +36,14 @@ def environment(domain, tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def probe(environment, monkeypatch):
-    """A node in this process. It has the transport profile, since it also stands in for camera drivers."""
+def tuned(environment, monkeypatch):
+    """For any rclpy.init here. This process stands in for camera drivers, and Fast DDS reads its profile only once."""
     monkeypatch.setenv(transport.PROFILE_VARIABLE, str(transport.profile()))
+
+
+@pytest.fixture
+def probe(tuned):
+    """A node in this process."""
     probe = Probe()
     yield probe
     probe.close()

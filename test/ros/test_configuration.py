@@ -62,7 +62,7 @@ def test_no_two_settings_of_a_node_share_a_name(kind):
     assert len(names) == len(set(names))
 
 
-def test_parameters_come_from_the_settings(environment):
+def test_parameters_come_from_the_settings(tuned):
     class Example(Stage):
         SETTINGS = (PlayerSettings,)
 
@@ -77,6 +77,12 @@ def test_parameters_come_from_the_settings(environment):
         node.destroy_node()
     finally:
         rclpy.shutdown()
+
+
+def test_tuning_opens_no_network_that_ros_localhost_only_has_closed(environment, monkeypatch):
+    assert "UDPv4" in transport.profile().read_text()
+    monkeypatch.setenv("ROS_LOCALHOST_ONLY", "1")
+    assert "UDPv4" not in transport.profile().read_text()
 
 
 @pytest.mark.parametrize("variable", [transport.PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE"])

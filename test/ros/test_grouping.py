@@ -84,7 +84,7 @@ def test_the_last_camera_left_is_followed():
 
 
 def test_a_looping_bag_is_followed_back_in_time():
-    sets = group(offset=lambda camera, frame: -(frame // 15))
+    sets = group(offset=lambda camera, frame: -3 * (frame // 45))
     assert members(sets) == ["abc"] * FRAMES
 
 

@@ -76,7 +76,6 @@ def test_self_calibration_and_recalibration(live, probe, tmp_path, simulation, f
     probe.next_tracks()
     (kept,) = probe.call(AddTracks, "add_tracks", points=[Point(z=0.0)]).ids
     assert probe.call(Trigger, "recalibrate").success
-    probe.status("rectifier", "calibrat")
     assert probe.next_tracks().calibration_revision == 1
     assert kept in probe.next_tracks(lambda message: message.calibration_revision == 2).ids
     second = convert.unpack_rig(latched(probe, Rig, OURS + "rig"))

@@ -59,6 +59,7 @@ def test_graph_and_command_line_give_the_same_tracks(launch, probe, tmp_path, sc
     assert "Traceback" not in probe.watched.output
 
     assert_same_tracks(np.load(tmp_path / "graph.npz"), expected)
+    assert len(probe.tracks) == len(stamps)
     for message in probe.tracks:
         tracks = unpack_tracks(message)
         row, columns = stamps.index(tracks["stamp_ns"]), np.searchsorted(expected["ids"], tracks["ids"])
