@@ -95,7 +95,7 @@ def _challenge(
             part = max(moved, key=lambda part: moved[part].margin)
             group, seams, moves = group | moved[part].moved, [*seams, part], moves + 1
         else:
-            part = min(doubted, key=lambda part: (doubted[part].doubt is not Doubt.NO_OVERLAP, doubted[part].margin))
+            part = min(doubted, key=lambda part: (doubted[part].doubt in (None, Doubt.AMBIGUOUS), doubted[part].margin))
             group = {camera: pose for camera, pose in group.items() if camera not in part}
     return group, {}
 

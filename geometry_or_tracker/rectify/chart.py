@@ -19,6 +19,7 @@ CHANNELS = 14
 
 _SUB = 3  # depth samples along each side of a chart pixel
 _SIDEWAYS = 0.025  # radians: space counts as empty only this far from any outline
+_GLOSS = 0.02  # a change of log brightness in one pixel that is too gentle to be texture
 _OPPONENT = ((1 / 3, 1 / 3, 1 / 3), (1.0, -1.0, 0.0), (-0.5, -0.5, 1.0))
 
 
@@ -31,8 +32,13 @@ class Chart:
     centre: tuple[float, float]
 
 
-def draw_chart(camera: Camera, views: Sequence[View | None], pixels: int, device: torch.device) -> Chart:
-    """About `pixels` pixels an instant, undistorted and with the camera's depth correction applied."""
+def draw_chart(
+    camera: Camera, views: Sequence[View | None], pixels: int, device: torch.device, sharp: bool = False
+) -> Chart:
+    """About `pixels` pixels an instant, undistorted and with the camera's depth correction applied.
+
+    Slopes of brightness are blurred, so that they pull from farther away, unless the chart is to be `sharp`.
+    """
     present = [t for t, view in enumerate(views) if view is not None]
     shown = [view for view in views if view is not None]
     focal, (left, top), (width, height) = _window(camera, shown, pixels)
@@ -43,6 +49,7 @@ def draw_chart(camera: Camera, views: Sequence[View | None], pixels: int, device
     rays = rays.unflatten(0, source.shape[:2])[middle].permute(2, 0, 1)
 
     depth, normal = _fit_planes(_pooled_depth(camera, shown, source), rays, focal)
+    normal = _smoothed(normal)
     color = _colors(shown, source[middle], camera.K[0, 0] / focal)
     nearest = -torch.where(depth > 0, depth, torch.inf)
     for _ in range(max(1, round(_SIDEWAYS * focal))):
@@ -54,6 +61,7 @@ def draw_chart(camera: Camera, views: Sequence[View | None], pixels: int, device
     contrast = _dilate(color[:, :1]) + _dilate(-color[:, :1])
     smooth = _dilate(depth) + _dilate(-depth) < 0.1 * depth
     slope = torch.cat(torch.gradient(color[:, :1], dim=(3, 2)), 1) * (smooth * focal)
+    slope = slope if sharp else _blurred(_blurred(_blurred(F.softshrink(slope, _GLOSS * focal)))) * smooth
 
     maps = rays.new_zeros(len(views), height, width, CHANNELS)
     layers = [rays * depth, normal, nearest, moving, color, contrast, slope]
@@ -116,6 +124,17 @@ def _fit_planes(depth: Tensor, rays: Tensor, focal: float) -> tuple[Tensor, Tens
     return depth * kept, torch.cat([a, b, c], 1) * (-(a * a + b * b + c * c).rsqrt() * kept)
 
 
+def _smoothed(normal: Tensor) -> Tensor:
+    """Averaged with like normals farther away: noise would make a bare wall seem to hold a camera from sliding."""
+    height, width = normal.shape[2:]
+    padded, total = F.pad(normal, (4, 4, 4, 4)), normal.clone()
+    for u, v in ((4, 0), (0, 4), (3, 3), (3, -3)):
+        ahead, behind = (padded[..., 4 + k * v : 4 + k * v + height, 4 + k * u : 4 + k * u + width] for k in (1, -1))
+        alike = (ahead * normal).sum(1, keepdim=True).minimum((behind * normal).sum(1, keepdim=True))
+        total.addcmul_(ahead + behind, (alike * 20 - 18.2).clamp_(0, 1))
+    return total * total.square().sum(1, keepdim=True).clamp_min_(1e-6).rsqrt_()
+
+
 def _colors(views: Sequence[View], source: Tensor, step: float) -> Tensor:
     """[T, 3, h, w]. In logarithms, exposure and white balance are one offset for the whole image."""
     lookup = source.nan_to_num(-1).contiguous().cpu().numpy()
@@ -133,3 +152,10 @@ def _dilate(image: Tensor) -> Tensor:
     image = F.pad(image, (1, 1, 1, 1), "replicate")
     image = image[..., :-2].maximum(image[..., 1:-1]).maximum(image[..., 2:])
     return image[..., :-2, :].maximum(image[..., 1:-1, :]).maximum(image[..., 2:, :])
+
+
+def _blurred(image: Tensor) -> Tensor:
+    """The mean of each 3x3 neighbourhood of [T, C, h, w]."""
+    image = F.pad(image, (1, 1, 1, 1))
+    image = image[..., :-2] + image[..., 1:-1] + image[..., 2:]
+    return (image[..., :-2, :] + image[..., 1:-1, :] + image[..., 2:, :]) / 9

@@ -1,17 +1,18 @@
 """The best few relative poses for each two cameras, gathered from every source and ranked by the verifier."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import torch
 from torch import Tensor
 
 from ..geometry import rigid
 from .survey import Survey
-from .verify import Trials, judge, polish
+from .verify import Evidence, Trials, best_of, judge, polish
 
+Pair = tuple[int, int]
 Proposal = tuple[int, int, Tensor]  # cameras a and b, and guesses a_from_b [K, 4, 4]
 DISTINCT = 0.25  # placements closer than this share of the view's radius are the same placement
-_KEPT = 10
+_KEPT = 12
 
 
 class Hypotheses:
@@ -19,7 +20,7 @@ class Hypotheses:
 
     def __init__(self, survey: Survey) -> None:
         self.survey = survey
-        self._best: dict[tuple[int, int], tuple[Tensor, Tensor]] = {}
+        self._best: dict[Pair, tuple[Tensor, Tensor]] = {}
 
     def between(self, a: int, b: int) -> tuple[Tensor, Tensor]:
         """a_from_b [K, 4, 4] and merits [K], best first."""
@@ -33,7 +34,7 @@ class Hypotheses:
 
     def consider(self, proposals: Iterable[Proposal]) -> None:
         """Polish all guesses roughly, then the promising ones finely, and keep the best distinct ones."""
-        guesses: dict[tuple[int, int], list[Tensor]] = {}
+        guesses: dict[Pair, list[Tensor]] = {}
         for a, b, a_from_b in proposals:
             if a != b and len(a_from_b):
                 guesses.setdefault((min(a, b), max(a, b)), []).append(a_from_b if a < b else rigid.invert(a_from_b))
@@ -42,28 +43,36 @@ class Hypotheses:
         pairs = list(guesses)
         poses = [torch.cat(guesses[pair]) for pair in pairs]
         poses = [p[distinct(p, self.survey, [b], DISTINCT / 3)] for (_, b), p in zip(pairs, poses, strict=True)]
-        rough = self._improve(pairs, poses, 192, (0.07, 0.05, 0.035, 0.025, 0.02))
-        poses = [self._shortlist(pair, *result)[0] for pair, result in zip(pairs, rough, strict=True)]
-        for pair, (pose, merit) in zip(pairs, self._improve(pairs, poses, 512, (0.03, 0.02, 0.015)), strict=True):
+        poses = [self._shortlist(*result)[0] for result in self._improve(pairs, poses, _roughly)]
+        for pair, pose, merit in self._improve(pairs, poses, _finely):
             known_pose, known_merit = self.between(*pair)
             self._best[pair] = self._shortlist(pair, torch.cat([known_pose, pose]), torch.cat([known_merit, merit]))
 
     def _improve(
-        self, pairs: Sequence[tuple[int, int]], poses: Sequence[Tensor], count: int, tolerances: tuple[float, ...]
-    ) -> list[tuple[Tensor, Tensor]]:
+        self, pairs: Sequence[Pair], poses: Sequence[Tensor], how: Callable[[Survey, Trials], tuple[Trials, Evidence]]
+    ) -> list[tuple[Pair, Tensor, Tensor]]:
         sizes, device = [len(pose) for pose in poses], self.survey.device
         a, b = torch.tensor(pairs).repeat_interleave(torch.tensor(sizes), 0).to(device).T
         each, one_hot = torch.arange(len(a), device=device), torch.eye(len(self.survey), device=device).bool()
         a_from_camera = torch.eye(4, device=device).repeat(len(a), len(self.survey), 1, 1)
         a_from_camera[each, b] = torch.cat(list(poses))
-        trials = polish(self.survey, Trials(a_from_camera, one_hot[a], one_hot[b]), count, tolerances)
-        merits = judge(self.survey, trials, 2 * count).merit
-        return list(zip(trials.room_from_camera[each, b].split(sizes), merits.split(sizes), strict=True))
+        trials, evidence = how(self.survey, Trials(a_from_camera, one_hot[a], one_hot[b]))
+        return list(zip(pairs, trials.room_from_camera[each, b].split(sizes), evidence.merit.split(sizes), strict=True))
 
-    def _shortlist(self, pair: tuple[int, int], poses: Tensor, merits: Tensor) -> tuple[Tensor, Tensor]:
+    def _shortlist(self, pair: Pair, poses: Tensor, merits: Tensor) -> tuple[Tensor, Tensor]:
         order = merits.nan_to_num(-torch.inf).argsort(descending=True)
         kept = order[distinct(poses[order], self.survey, [pair[1]])][:_KEPT]
         return poses[kept], merits[kept]
+
+
+def _roughly(survey: Survey, trials: Trials) -> tuple[Trials, Evidence]:
+    trials = polish(survey, trials, 192, (0.07, 0.05, 0.035, 0.025, 0.02))
+    return trials, judge(survey, trials, 384)
+
+
+def _finely(survey: Survey, trials: Trials) -> tuple[Trials, Evidence]:
+    by_shape = polish(survey, trials, 384, (0.03, 0.02, 0.015))
+    return best_of(survey, [by_shape, polish(survey, by_shape, 384, (0.03, 0.03, 0.02, 0.015), texture=True)], 768)
 
 
 def separation(room_from_camera: Tensor, survey: Survey, cameras: Sequence[int]) -> Tensor:

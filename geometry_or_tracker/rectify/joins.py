@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import Enum
+from itertools import product
 
 import torch
 from torch import Tensor
@@ -9,15 +10,17 @@ from torch import Tensor
 from ..geometry import rigid
 from .hypotheses import DISTINCT, Hypotheses, distinct, separation
 from .survey import Survey
-from .verify import TOLERANCE, Evidence, Trials, judge, motion_about, polish, stiffness
+from .verify import TOLERANCE, Evidence, Trials, best_of, judge, motion_about, polish, stiffness
 
 Group = dict[int, Tensor]  # group_from_camera [4, 4] by camera
 
-_CANDIDATES, _FINALISTS = 20, 6
+_CANDIDATES, _FINALISTS = 20, 7
 _LEAST_SUPPORT = 0.15  # confirmed samples, in shares of one camera's
 _LEAST_PATTERN = 0.2
-_MOST_CONFLICT = 1.8
-_MARGIN, _SLIDING_MARGIN = 1.0, 0.4  # of merit over another placement, and over the same one slid along a surface
+_MOST_CONFLICT = 2.2
+_FIRM = 0.004  # share of the stiffness in the weakest direction, above which shape alone holds a placement
+_ALONE = -2.9  # merit below which a placement must have been found from two pairs of cameras independently
+_MARGIN, _SLIDING_MARGIN = 0.7, 0.35  # of merit over another placement, and over the same one slid along a surface
 
 
 class Doubt(Enum):
@@ -26,6 +29,10 @@ class Doubt(Enum):
     NO_OVERLAP = (
         "no overlap with the other cameras was found, so it may be in another room; "
         "aim it at something that they see too, or walk through the room"
+    )
+    THIN = (
+        "it shares too little with the other cameras to be sure of its place; "
+        "aim it at more of what they see, or walk through the room"
     )
     AMBIGUOUS = (
         "ambiguous: two placements explain its view about equally well; "
@@ -60,19 +67,33 @@ def join(hypotheses: Hypotheses, fixed: Group, moving: Group, in_place: bool = F
     if links > 1:
         trials = polish(survey, trials, count, (0.04, 0.025, 0.015))
     trials = _ranked(survey, trials, judge(survey, trials, 2 * count), cameras)[:_FINALISTS]
-    trials = polish(survey, _with_slides(survey, trials, 2 * count), count, (0.03, 0.02, 0.015))
-    evidence = judge(survey, trials, 5 * count)
+    trials = _with_slides(survey, trials, 2 * count)
+    trials, evidence = best_of(survey, [trials, polish(survey, trials, count, (0.03, 0.02, 0.015), True)], 4 * count)
     best = int(evidence.merit.argmax())
     poses = trials.room_from_camera[:, cameras]
     apart = separation(torch.cat([poses, torch.stack(list(moving.values()))[None]]), survey, cameras)[best]
     margin = _margin(survey, trials, evidence, best, apart[:-1])
     support, conflict = float(evidence.confirmed[best]), float(evidence.conflict[best])
-    credible = support > _LEAST_SUPPORT and conflict < _MOST_CONFLICT
-    doubt = Doubt.NO_OVERLAP if not credible else Doubt.AMBIGUOUS if margin < 0 else None
-    if doubt is None and evidence.pattern[best] < _LEAST_PATTERN:
+    chosen = trials[best : best + 1]
+    if support > _LEAST_SUPPORT:
+        chosen = _settled(survey, chosen, 5 * count)
+    moved, merit = {camera: chosen.room_from_camera[0, camera] for camera in cameras}, float(evidence.merit[best])
+    if support < _LEAST_SUPPORT or conflict > _MOST_CONFLICT or evidence.pattern[best] < _LEAST_PATTERN:
         doubt = Doubt.NO_OVERLAP
-    moved, stayed = dict(zip(cameras, poses[best], strict=True)), in_place and bool(apart[-1] < DISTINCT)
-    return Join(moved, float(evidence.merit[best]), margin, support, conflict, doubt, stayed)
+    elif merit < _ALONE and _backers(hypotheses, fixed, moved) < 2:
+        doubt = Doubt.THIN
+    else:
+        doubt = Doubt.AMBIGUOUS if margin < 0 else None
+    return Join(moved, merit, margin, support, conflict, doubt, in_place and bool(apart[-1] < DISTINCT))
+
+
+def _backers(hypotheses: Hypotheses, fixed: Group, moved: Group) -> int:
+    """How many pairs of cameras had this placement among their own best few."""
+    count = 0
+    for (a, fixed_from_a), (b, fixed_from_b) in product(fixed.items(), moved.items()):
+        poses = torch.cat([fixed_from_b[None], fixed_from_a @ hypotheses.between(a, b)[0][:3]])
+        count += bool((separation(poses[:, None], hypotheses.survey, [b])[0, 1:] < 1.5 * DISTINCT).any())
+    return count
 
 
 def _candidates(hypotheses: Hypotheses, fixed: Group, moving: Group, in_place: bool) -> Trials:
@@ -104,11 +125,29 @@ def _ranked(survey: Survey, trials: Trials, evidence: Evidence, cameras: list[in
 
 def _with_slides(survey: Survey, trials: Trials, count: int) -> Trials:
     """Add the first trial, pushed each way along the two directions in which shape holds it least."""
-    system, pivot, radius = stiffness(survey, trials[:1], count, TOLERANCE)
-    weakest = torch.linalg.eigh(system[0, :6, :6])[1].T[:2] * (1.8 * DISTINCT * radius.maximum(survey.radius.median()))
-    steps = torch.cat([weakest.new_zeros(len(trials), 6), weakest, -weakest])
+    steps, _, pivot, radius = _weak_directions(survey, trials[:1], count)
+    steps = torch.cat([steps.new_zeros(len(trials), 6), 1.8 * steps, -1.8 * steps])
     index = torch.cat([torch.arange(len(trials)), torch.zeros(4, dtype=torch.long)]).to(survey.device)
     return trials[index].moved(motion_about(steps, pivot, radius))
+
+
+def _settled(survey: Survey, trial: Trials, count: int) -> Trials:
+    """One trial, slid to where the fine detail coincides if shape leaves it nearly free, as a round wall does."""
+    steps, hold, pivot, radius = _weak_directions(survey, trial, count)
+    if hold > _FIRM:
+        return trial
+    amounts = torch.linspace(-1, 1, 17, device=survey.device)[:, None]
+    swept = trial[amounts[:, 0].long() * 0].moved(motion_about(amounts * steps[0], pivot, radius))
+    evidence = judge(survey, swept, count)
+    return swept[(evidence.merit + 4 * evidence.textured / (evidence.confirmed + 0.01)).argmax()[None]]
+
+
+def _weak_directions(survey: Survey, trial: Trials, count: int) -> tuple[Tensor, float, Tensor, Tensor]:
+    """Steps [2, 6] of one DISTINCT, the weaker one's share of all stiffness, and `motion_about`'s pivot and radius."""
+    system, pivot, radius = stiffness(survey, trial, count, TOLERANCE)
+    holds, directions = torch.linalg.eigh(system[0, :6, :6])
+    steps = directions.T[:2] * (DISTINCT * radius.maximum(survey.radius.median()))
+    return steps, float(holds[0] / (holds.sum() + 1e-9)), pivot, radius
 
 
 def _margin(survey: Survey, trials: Trials, evidence: Evidence, best: int, apart: Tensor) -> float:
@@ -123,9 +162,9 @@ def _margin(survey: Survey, trials: Trials, evidence: Evidence, best: int, apart
 
     axes = trials.room_from_camera[:, :, :3, 2]
     alike = (axes[:, trials.fixed[0]] @ axes[:, trials.moving[0]].mT).amax((1, 2))
-    allowance = 0.25 + (alike[best] - alike).clamp(0, 0.6)
-    substantial = evidence.confirmed > (0.25 * evidence.confirmed[best]).clamp_min(_LEAST_SUPPORT)
-    substantial &= turned & (evidence.pattern > 0.35 * evidence.pattern[best])
+    allowance = (0.12 + 0.5 * (alike[best] - alike)).clamp(0.05, 0.7) + 0.3 * evidence.conflict[best]
+    substantial = evidence.confirmed > (0.2 * evidence.confirmed[best]).clamp_min(_LEAST_SUPPORT)
+    substantial &= turned & (evidence.pattern > 0.12 * evidence.pattern[best])
     contradicted = evidence.conflict - evidence.conflict[best] - allowance
     lead = torch.where(substantial, lead.minimum(contradicted), lead)
     return float(torch.where(apart > DISTINCT, lead, torch.inf).min())

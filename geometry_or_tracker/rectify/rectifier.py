@@ -1,16 +1,17 @@
 """Estimate a rig from what its cameras see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Camera, FrameSet, InputError, Quality, Rig, View, pick_device, rigid
+from ..geometry import Camera, FrameSet, Quality, Rig, pick_device, rigid
+from ..geometry.errors import refuse_unknown
 from ..settings import Settings, setting
+from .anchors import rescaled
 from .chart import draw_chart
-from .faults import camera_fault, view_fault
 from .joins import Group
 from .quality import grade
 from .refine import bend_camera, refine
@@ -18,13 +19,13 @@ from .registration import register_depth
 from .room import choose_room, find_floor, keep_room
 from .search import search
 from .survey import Survey
+from .views import Views, fewer_instants, spread, usable_views
 
-Progress = Callable[[str, float], None]
-Views = dict[str, list[View | None]]  # by camera, one entry an instant
+Progress = Callable[[str, float], None]  # the stage in words, and the fraction done
 
-_SEARCH_PIXELS, _REFINE_PIXELS = 16000, 24000
-_REFINE_INSTANTS, _REFINE_SAMPLES = 3, 4096
-_REFINE_TOLERANCES = ((0.02, 0.015, 0.015, 0.01, 0.01), (0.01, 0.008, 0.008))
+_COARSE, _FINE = (16000, 2048), (24000, 4096)  # a chart's pixels and a camera's samples, for search and refinement
+_REFINE_INSTANTS = 3
+_REFINE_TOLERANCES = ((0.02, 0.015, 0.015, 0.01, 0.01), (0.01, 0.008, 0.008))  # the charts are redrawn in between
 
 
 @dataclass(frozen=True)
@@ -35,132 +36,144 @@ class RectifierSettings(Settings):
     span: float = setting(4.0, "seconds that those sets are spread over", within=(0.0, 600.0))
 
 
+@dataclass(frozen=True, eq=False)
+class _Placement:
+    """The cameras that could be placed, refined, in one arbitrary frame."""
+
+    cameras: dict[str, Camera]
+    rig_from_camera: Tensor  # [C, 4, 4]
+    survey: Survey
+
+    def in_room(self, room_from_rig: Tensor) -> dict[str, Camera]:
+        poses = (room_from_rig @ self.rig_from_camera).cpu().double()
+        u, _, vt = torch.linalg.svd(poses[:, :3, :3])
+        poses, qualities = rigid.compose(u @ vt, poses[:, :3, 3]), grade(self.survey, self.rig_from_camera)
+        return {
+            name: replace(camera, room_from_camera=pose.numpy(), quality=quality)
+            for (name, camera), pose, quality in zip(self.cameras.items(), poses, qualities, strict=True)
+        }
+
+
 class Rectifier:
     """Places cameras without a target. Given poses are hints only, and a camera in doubt is left unplaced."""
 
-    def __init__(self, settings: RectifierSettings = RectifierSettings(), device: str = "auto") -> None:  # noqa: B008
+    def __init__(self, settings: RectifierSettings = RectifierSettings(), device: str = "auto") -> None:
         self.settings, self.device = settings, pick_device(device)
 
     def wanted(self, stamps_ns: Sequence[int]) -> list[int]:
         """Which frames of a recording to pass to `estimate`: a few, spread over its first seconds."""
         early = sum(stamp - stamps_ns[0] <= self.settings.span * 1e9 for stamp in stamps_ns)
-        return _spread(max(early, min(len(stamps_ns), self.settings.sets)), self.settings.sets)
+        return spread(max(early, min(len(stamps_ns), self.settings.sets)), self.settings.sets)
 
     @torch.inference_mode()
     def estimate(
         self, given: Rig, sets: Sequence[FrameSet], previous: Rig | None = None, progress: Progress | None = None
     ) -> Rig:
-        """The rig that explains `sets`, with a new revision. With `previous`, its room frame and scale are kept.
+        """The rig that explains `sets`, as a new revision. With `previous`, its room frame and scale are kept.
 
         An unplaced camera has no pose, and its quality's note says why and what would help.
         """
-        progress = progress or (lambda stage, fraction: None)
-        progress("reading the views", 0.0)
-        views, notes = self._usable_views(given, sets)
-        cameras = {
-            name: register_depth(given.cameras[name], [*filter(None, own)][:_REFINE_INSTANTS])
-            for name, own in views.items()
-        }
+        progress = progress or _quiet
+        cameras = _at_scale_of(previous, given.cameras) if previous else given.cameras
+        placement, notes = self._place(cameras, sets, [given, previous] if previous else [given], {}, progress)
         placed, room_frame = {}, previous.room_frame if previous else ""
-        if cameras:
-            hints = [given, previous] if previous else [given]
-            poses, doubts = self._search(cameras, views, hints, {}, progress)
-            notes |= doubts
-            progress("refining", 0.75)
-            cameras, poses, survey = self._refine(cameras, views, poses, set())
-            floor = find_floor(survey, torch.stack(list(poses.values())))
-            room_from_rig = previous and keep_room(poses, floor, previous, float(survey.range.median()))
+        if placement:
+            poses = dict(zip(placement.cameras, placement.rig_from_camera, strict=True))
+            floor = find_floor(placement.survey, placement.rig_from_camera)
+            reach = float(placement.survey.range.median())
+            room_from_rig = keep_room(placement.cameras, poses, floor, previous, reach) if previous else None
             if room_from_rig is None:
                 room_from_rig, room_frame = choose_room(poses, floor, given)
-            placed = _posed(cameras, {name: room_from_rig @ pose for name, pose in poses.items()}, survey)
+            placed = placement.in_room(room_from_rig)
         progress("done", 1.0)
+        cameras = {name: placed.get(name) or _unplaced(camera, notes[name]) for name, camera in cameras.items()}
         revision = max(given.revision, previous.revision if previous else 0) + 1
-        cameras = {name: placed.get(name) or _unplaced(camera, notes[name]) for name, camera in given.cameras.items()}
         return replace(given, cameras=cameras, revision=revision, room_frame=room_frame)
 
-    def _usable_views(self, rig: Rig, sets: Sequence[FrameSet]) -> tuple[Views, dict[str, str]]:
-        """The views of the cameras that can be placed at all, and the fault of each other one."""
-        if not sets:
-            raise InputError("there are no frames to calibrate from")
-        chosen = [sets[index] for index in _spread(len(sets), self.settings.sets)]
-        views: Views = {}
-        faults = {}
-        for name, camera in rig.cameras.items():
-            own = [frames.views.get(name) for frames in chosen]
-            for view in filter(None, own):
-                camera.check(name, view)
-            if fault := camera_fault(own):
-                faults[name] = fault
-            else:
-                views[name] = [view if view and not view_fault(view) else None for view in own]
-        return views, faults
+    @torch.inference_mode()
+    def complete(
+        self, rig: Rig, sets: Sequence[FrameSet], again: Collection[str] = (), progress: Progress | None = None
+    ) -> Rig:
+        """Place the unplaced cameras, and those named in `again`, while the others stay exactly as they are.
 
-    def _search(
+        The revision rises only if a pose was gained, changed or lost; otherwise only the notes are new.
+        A rig of at most one camera that no other has ever confirmed is estimated anew, in the same room frame.
+        """
+        refuse_unknown(again, rig.cameras, "camera")
+        held = {name: camera for name, camera in rig.placed.items() if name not in again}
+        if len(held) == len(rig.cameras):
+            return rig
+        if len(held) <= 1 and all(camera.quality and not camera.quality.overlap for camera in held.values()):
+            anew = self.estimate(rig, sets, rig, progress)
+            if again or len(anew.placed) > len(held):
+                return anew
+            placed, notes = {}, anew.unplaced
+        else:
+            placement, notes = self._place(rig.cameras, sets, [rig], held, progress or _quiet)
+            placed = placement.in_room(torch.eye(4, device=self.device)) if placement else {}
+        cameras = {
+            name: held.get(name) or placed.get(name) or _unplaced(camera, notes.get(name, _NO_REFERENCE))
+            for name, camera in rig.cameras.items()
+        }
+        changed = (placed.keys() | rig.placed.keys()) - held.keys()
+        return replace(rig, cameras=cameras, revision=rig.revision + bool(changed))
+
+    def _place(
         self,
         cameras: dict[str, Camera],
-        views: Views,
+        sets: Sequence[FrameSet],
         hints: Sequence[Rig],
         held: dict[str, Camera],
         progress: Progress,
-    ) -> tuple[dict[str, Tensor], dict[str, str]]:
-        """Rough poses in one frame, and why each other camera has none."""
-        names = list(cameras)
+    ) -> tuple[_Placement | None, dict[str, str]]:
+        """What could be placed, in the frame of the `held` cameras if there are any, and notes on the rest."""
+        progress("reading the views", 0.0)
+        views, notes = usable_views(cameras, sets, self.settings.sets)
+        if not views.keys() - held.keys() or (held and not views.keys() & held.keys()):
+            return None, notes
+        few = fewer_instants(views, _REFINE_INSTANTS)
+        cameras = {name: held.get(name) or register_depth(cameras[name], [*filter(None, few[name])]) for name in views}
+        names, survey = list(views), self._survey(cameras, views)
+        hinted = [self._group(rig.placed, names) for rig in hints]
+        assembly = search(survey, [*cameras.values()], [*views.values()], hinted, self._group(held, names), progress)
+        notes |= {names[index]: doubt.value for index, doubt in assembly.doubts.items()}
 
-        def group(posed: dict[str, Camera]) -> Group:
-            poses = {index: posed[name].room_from_camera for index, name in enumerate(names) if name in posed}
-            return {index: torch.tensor(pose, dtype=torch.float32, device=self.device) for index, pose in poses.items()}
+        progress("refining", 0.75)
+        placed = sorted(assembly.placed)
+        views = fewer_instants({names[index]: views[names[index]] for index in placed}, _REFINE_INSTANTS)
+        return self._refine(cameras, views, torch.stack([assembly.placed[index] for index in placed]), held), notes
 
-        survey = Survey([draw_chart(cameras[name], views[name], _SEARCH_PIXELS, self.device) for name in names])
-        own_views, hinted = [views[name] for name in names], [group(rig.placed) for rig in hints]
-        assembly = search(survey, list(cameras.values()), own_views, hinted, group(held), progress)
-        poses = {names[index]: assembly.placed[index] for index in sorted(assembly.placed)}
-        return poses, {names[index]: doubt.value for index, doubt in assembly.doubts.items()}
+    def _refine(self, cameras: dict[str, Camera], views: Views, poses: Tensor, held: Collection[str]) -> _Placement:
+        cameras = {name: cameras[name] for name in views}
+        free, bent = torch.tensor([name not in held for name in views]).to(self.device), poses.new_zeros(len(views), 5)
+        for tolerances in _REFINE_TOLERANCES if len(views) > 1 and free.any() else ():
+            survey = self._survey(cameras, views, sharp=True)
+            poses, bends = refine(survey, poses, free, bent, tolerances)
+            cameras = {name: bend_camera(cameras[name], bend) for name, bend in zip(views, bends, strict=True)}
+            bent = bent + bends
+        return _Placement(cameras, poses, self._survey(cameras, views))
 
-    def _refine(
-        self, cameras: dict[str, Camera], views: Views, poses: dict[str, Tensor], held: set[str]
-    ) -> tuple[dict[str, Camera], dict[str, Tensor], Survey]:
-        """Refined cameras and poses, and a survey drawn with those cameras."""
-        names = list(poses)
-        instants = _covering([views[name] for name in names], _REFINE_INSTANTS)
+    def _survey(self, cameras: dict[str, Camera], views: Views, sharp: bool = False) -> Survey:
+        pixels, samples = _FINE if sharp else _COARSE
+        return Survey([draw_chart(cameras[n], own, pixels, self.device, sharp) for n, own in views.items()], samples)
 
-        def draw(pixels: int, samples: int) -> Survey:
-            charts = [draw_chart(cameras[n], [views[n][t] for t in instants], pixels, self.device) for n in names]
-            return Survey(charts, samples)
-
-        stacked = torch.stack(list(poses.values()))
-        free, bent = (
-            torch.tensor([name not in held for name in names], device=self.device),
-            stacked.new_zeros(len(names), 5),
-        )
-        for tolerances in _REFINE_TOLERANCES if len(names) > 1 else ():
-            stacked, bends = refine(draw(_REFINE_PIXELS, _REFINE_SAMPLES), stacked, free, bent, tolerances)
-            cameras, bent = (
-                {n: bend_camera(cameras[n], bend) for n, bend in zip(names, bends, strict=True)},
-                bent + bends,
-            )
-        return cameras, dict(zip(names, stacked, strict=True)), draw(_SEARCH_PIXELS, 2048)
+    def _group(self, placed: dict[str, Camera], names: Sequence[str]) -> Group:
+        poses = {index: placed[name].room_from_camera for index, name in enumerate(names) if name in placed}
+        return {index: torch.tensor(pose, dtype=torch.float32, device=self.device) for index, pose in poses.items()}
 
 
-def _spread(total: int, most: int) -> list[int]:
-    return np.linspace(0, total - 1, min(total, most)).round().astype(int).tolist()  # type: ignore[no-any-return]
+_NO_REFERENCE = "no placed camera delivered usable images to place it against"
 
 
-def _covering(views: Sequence[Sequence[View | None]], most: int) -> list[int]:
-    """All instants if cameras are missing from some, else `most` of them."""
-    complete = [t for t in range(len(views[0])) if all(own[t] for own in views)]
-    return [complete[index] for index in _spread(len(complete), most)] or list(range(len(views[0])))
-
-
-def _posed(cameras: dict[str, Camera], room_from_camera: dict[str, Tensor], survey: Survey) -> dict[str, Camera]:
-    poses = torch.stack(list(room_from_camera.values()))
-    exact = poses.cpu().double()
-    u, _, vt = torch.linalg.svd(exact[:, :3, :3])
-    exact = rigid.compose(u @ vt, exact[:, :3, 3])
-    return {
-        name: replace(cameras[name], room_from_camera=pose.numpy(), quality=quality)
-        for name, pose, quality in zip(room_from_camera, exact, grade(survey, poses), strict=True)
-    }
+def _at_scale_of(previous: Rig, cameras: dict[str, Camera]) -> dict[str, Camera]:
+    """Refinement keeps the mean depth scale, so starting from the previous one keeps a pinned scale."""
+    ratios = [old.depth.scale / cameras[name].depth.scale for name, old in previous.placed.items() if name in cameras]
+    return {name: rescaled(camera, float(np.mean(ratios or 1))) for name, camera in cameras.items()}
 
 
 def _unplaced(camera: Camera, note: str) -> Camera:
     return replace(camera, room_from_camera=None, quality=Quality(note=note))
+
+
+def _quiet(stage: str, fraction: float) -> None:
+    pass

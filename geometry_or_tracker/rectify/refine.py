@@ -132,9 +132,8 @@ def _link_blocks(contact: Contact, own_point: Tensor, seen_point: Tensor, rotati
     weight = match / (1 + (relative / (2 * noise)).square()) / (noise * contact.range).square()
     shape = block((contact.normal + contact.seen[NORMAL]) / 2, contact.gap, weight)
 
-    slope = contact.seen[SLOPE] / contact.seen[DEPTH].clamp_min(0.01)
-    direction = torch.cat([slope, -(slope * ray).sum(0, keepdim=True)])
-    usable = match * (slope[0] != 0) * (contact.own[SLOPE][0] != 0)
+    direction = contact.brightness_slope()
+    usable = match * (direction[0] != 0) * (contact.own[SLOPE][0] != 0)
     residual = contact.seen[COLOR][0] + (direction * (contact.point - seen_point)).sum(0) - contact.own[COLOR][0]
     residual -= (_by_tile(usable * residual, tile) / (_by_tile(usable, tile) + 1e-6)).gather(1, tile)  # gloss, exposure
     variance = _TEXTURE_NOISE**2 + direction.square().sum(0) * (2 * noise * contact.range).square()

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import Rig, rigid
+from ..geometry import Camera, Rig, lens, rigid
 from .chart import DEPTH, NORMAL, POINT
 from .planes import find_planes, fit_plane, floor_likeness, heights, level_with, spread_pixels
 from .survey import Survey
@@ -12,7 +12,7 @@ from .survey import Survey
 _FLOOR_AREA = 1.0  # square metres; anything smaller is furniture
 _FLOOR_SHARE = 0.04  # of the measured pixels
 _AGREEING = np.radians(10), 0.3  # turn, and shift in metres, within which given poses keep their origin and heading
-_UNMOVED = np.radians(1.5), 0.05  # the same for a camera that has stayed since the previous calibration
+_UNMOVED = 0.02  # of range: how far two calibrations of a camera that was not moved may differ
 
 GIVEN_FRAME = "z up with the floor at 0; origin and heading are those of the given poses"
 RIG_FRAME = "z up with the floor at 0; the origin is under the middle of the rig and x points towards {}"
@@ -61,24 +61,34 @@ def choose_room(rig_from_camera: dict[str, Tensor], floor: Tensor | None, given:
     return rigid.invert(level_from_room) @ level_from_rig, RIG_FRAME.format(first)
 
 
-def keep_room(rig_from_camera: dict[str, Tensor], floor: Tensor | None, previous: Rig, reach: float) -> Tensor | None:
-    """room_from_rig that leaves the cameras that have not moved where they were; None if none was placed before.
+def keep_room(
+    cameras: dict[str, Camera], rig_from_camera: dict[str, Tensor], floor: Tensor | None, previous: Rig, reach: float
+) -> Tensor | None:
+    """room_from_rig that keeps what the unmoved cameras see, `reach` metres away, where `previous` had it.
 
-    `reach` is how far the cameras look, in metres: the frame is kept best there.
+    None if none of the cameras was placed before.
     """
-    names = [name for name in rig_from_camera if name in previous.placed]
+    names = [name for name in cameras if name in previous.placed]
     if not names:
         return None
-    new = torch.stack([rig_from_camera[name] for name in names])
-    old = new.new_tensor(np.array([previous.cameras[name].room_from_camera for name in names]))
-    votes = old @ rigid.invert(new)
-    agree = _within(votes[:, None] @ new, old, _UNMOVED).float()
-    backing = agree.sum(1)
+    poses = torch.stack([rig_from_camera[name] for name in names])
+    old_poses = poses.new_tensor(np.array([previous.cameras[name].room_from_camera for name in names]))
+    new = rigid.transform(poses, torch.stack([_sighted(cameras[name], reach) for name in names]).to(poses))
+    old = rigid.transform(old_poses, torch.stack([_sighted(previous.cameras[name], reach) for name in names]).to(poses))
+    votes = rigid.fit(new, old)
+    agree = (rigid.transform(votes[:, None], new) - old).norm(dim=-1).mean(-1) < _UNMOVED * reach
+    agree |= torch.eye(len(names), dtype=torch.bool, device=agree.device)
+    backing = agree.sum(1).float()
     if floor is not None:  # between equals, believe the camera that keeps the floor level
-        backing += 0.5 * (votes[:, 2, :3] @ floor[:3])
-    stayed = agree[backing.argmax()] > 0
-    probes = new.new_tensor([[0, 0, 0], [-0.4, -0.3, 1], [0.4, -0.3, 1], [-0.4, 0.3, 1], [0.4, 0.3, 1]]) * reach
-    return rigid.fit(*(rigid.transform(poses[stayed], probes).flatten(0, 1) for poses in (new, old)))
+        backing -= 0.25 * (votes[:, 2, :3] - floor[:3]).norm(dim=1)
+    stayed = agree[backing.argmax()]
+    return rigid.fit(new[stayed].flatten(0, 1), old[stayed].flatten(0, 1))
+
+
+def _sighted(camera: Camera, reach: float) -> Tensor:
+    """Points [8, 3] behind fixed pixels, which stay put even if a turn is traded against the principal point."""
+    rays = camera.rays((lens.pixel_grid(2, 2) / 2 + 0.25) * torch.tensor([camera.width, camera.height]))
+    return torch.cat([rays * (0.6 * reach), rays * (1.4 * reach)])
 
 
 def _given_frame(level_from_camera: dict[str, Tensor], given: Rig) -> Tensor | None:

@@ -53,9 +53,9 @@ def _draw_samples(chart: Chart, count: int) -> tuple[Tensor, Tensor]:
     if not len(measured):
         return pixels.new_zeros(count, CHANNELS), pixels.new_zeros(count)
     generator = torch.Generator().manual_seed(0)
-    pool = measured[torch.randint(len(measured), (3 * count,), generator=generator).to(pixels.device)]
+    pool = measured[torch.randint(len(measured), (4 * count,), generator=generator).to(pixels.device)]
     rows = pixels[pool]
-    weight = (_commonness(rows, rows[:384]) + 0.01) ** -0.75
+    weight = (_commonness(rows, rows[:256]) + 0.015) ** -1
     moving = rows[:, MOVING]
     weight *= 1 + moving * (0.5 * weight.sum() / (weight @ moving + 1e-6) - 1).clamp(0, 4)
     chosen = pool[torch.multinomial(weight.cpu(), count, generator=generator).to(pixels.device)]
@@ -63,8 +63,9 @@ def _draw_samples(chart: Chart, count: int) -> tuple[Tensor, Tensor]:
 
 
 def _commonness(rows: Tensor, others: Tensor) -> Tensor:
-    """The share of `others` that lie in each row's plane and have its colour."""
-    normal, point = others[:, NORMAL], others[:, POINT]
-    off_plane = (rows[:, POINT] @ normal.T - (normal * point).sum(1)) / (0.15 * others[:, DEPTH])
-    looks = [torch.cat([r[:, NORMAL] / 0.5, r[:, COLOR] / 0.3], 1) for r in (rows, others)]
-    return (1 - (torch.cdist(*looks).square_() + off_plane.square_()) / 3).clamp_min_(0).square_().mean(1)
+    """The share of `others` that have each row's colour and lie on one plane or one smooth curve with it."""
+    (p, n), (q, m) = ((pixels[:, POINT], pixels[:, NORMAL]) for pixels in (rows, others))
+    off = (p @ m.T - n @ q.T + (n * p).sum(1, keepdim=True) - (m * q).sum(1)) / 2  # (p - q) . (n + m) / 2
+    looks = [torch.cat([pixels[:, NORMAL] / 0.9, pixels[:, COLOR] / 0.3], 1) for pixels in (rows, others)]
+    distance = torch.cdist(*looks).square_() + (off / (0.1 * others[:, DEPTH])).square_()
+    return (1 - distance / 3).clamp_min_(0).square_().mean(1)

@@ -1,16 +1,17 @@
 """The one judge of every pose hypothesis, and the polish that gives each its best chance first."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from ..geometry import rigid
-from .chart import COLOR, CONTRAST, DEPTH, NEAREST, NORMAL, POINT
+from .chart import COLOR, CONTRAST, DEPTH, NEAREST, NORMAL, POINT, SLOPE
 from .survey import Survey
 
 TOLERANCE = 0.015  # of range: how far apart two uncalibrated sensors may measure one surface
+_SHADING = 0.2  # log brightness by which one surface may differ between two cameras
 _CHUNK = 1 << 16  # points compared at once; larger batches fall out of a CPU's cache
 
 
@@ -24,6 +25,12 @@ class Contact:
     normal: Tensor  # [3, E, N]
     gap: Tensor  # [E, N] metres above the target's surface
     range: Tensor  # [E, N] metres, the mean of the two depths
+
+    def brightness_slope(self) -> Tensor:
+        """[3, E, N]: how the target's log brightness changes for each metre that the points move."""
+        inverse = 1 / self.point[2].clamp_min(0.01)
+        across = self.seen[SLOPE] * inverse
+        return torch.cat([across, -(across * self.point[:2]).sum(0, keepdim=True) * inverse])
 
     def match(self, tolerance: float) -> Tensor:
         """[E, N] from 0 to 1: on the same surface, within `tolerance` times range, and facing the same way."""
@@ -60,6 +67,7 @@ class Evidence:
     clashing: Tensor  # on its surface, in another colour
     loose: Tensor  # close to its surface and in plain view, yet not on it
     patterned: Tensor  # on its surface, times how well the colours there vary together
+    textured: Tensor  # on its surface, times how well its fine detail coincides
 
     @property
     def conflict(self) -> Tensor:
@@ -74,12 +82,13 @@ class Evidence:
     @property
     def merit(self) -> Tensor:
         """Higher is better; a difference of 1 is decisive."""
-        support = self.confirmed + 1e-4
-        return support.log() - 0.05 / support + (0.15 + self.pattern).log() - self.conflict
+        support, conflict = self.confirmed + 1e-4, self.conflict
+        amount = -(1 + 0.6 / support).log() - 0.05 / support  # levels off: more overlap is not more truth
+        return amount + (0.15 + self.pattern).log() - 0.8 * conflict - 0.5 * (1 + conflict / 0.08).log()
 
 
 def weigh(contact: Contact) -> Tensor:
-    """[E, 5]: the fields of Evidence for each link."""
+    """[E, 6]: the fields of Evidence for each link."""
     match, reach = contact.match(TOLERANCE), TOLERANCE * contact.range
     ahead = (contact.seen[NEAREST] - contact.point[2]).minimum(contact.gap * 2)
     floating = (ahead / (2 * reach) - 1).clamp_(0, 1)
@@ -89,7 +98,15 @@ def weigh(contact: Contact) -> Tensor:
     near = (contact.point[2] - contact.seen[DEPTH]).abs_() < 6 * reach.minimum(contact.seen[DEPTH])
     loose = (1 - 2 * match).clamp_min_(0) * (near & faces)
     shares = [share.mean(1) for share in (confirmed, floating, clashing, loose)]
-    return torch.stack([*shares, pattern * match.mean(1)], 1)
+    return torch.stack([*shares, pattern * match.mean(1), _shared_detail(contact, match) * match.mean(1)], 1)
+
+
+def _shared_detail(contact: Contact, match: Tensor) -> Tensor:
+    """[E] correlations of local contrast."""
+    share = match / (match.sum(1, keepdim=True) + 1e-3)
+    contrast = torch.stack([contact.own[CONTRAST], contact.seen[CONTRAST]]).clamp_max_(0.3)
+    contrast -= (contrast * share).sum(2, keepdim=True)
+    return (contrast.prod(0) * share).sum(1) / ((contrast.square() * share).sum(2) + 4e-4).prod(0).sqrt()
 
 
 def _compare_colors(contact: Contact, match: Tensor) -> tuple[Tensor, Tensor]:
@@ -142,24 +159,35 @@ def judge(survey: Survey, trials: Trials, count: int) -> Evidence:
     """Compare `count` samples of each camera with each camera on the other side."""
     trial, source, target = trials.links()
     target_from_source = rigid.invert(trials.room_from_camera[trial, target]) @ trials.room_from_camera[trial, source]
-    evidence = survey.table.new_zeros(len(trials), 5)
+    evidence = survey.table.new_zeros(len(trials), 6)
     for part in chunks(len(trial), count, survey.device):
         contact = touch(survey, source[part], target[part], target_from_source[part], count)
         evidence.index_add_(0, trial[part], weigh(contact))
     return Evidence(*evidence.T)
 
 
-def polish(survey: Survey, trials: Trials, count: int, tolerances: tuple[float, ...]) -> Trials:
-    """One step of point-to-plane alignment for each of the narrowing `tolerances`."""
+def polish(survey: Survey, trials: Trials, count: int, tolerances: tuple[float, ...], texture: bool = False) -> Trials:
+    """One step of alignment, by shape and perhaps `texture`, for each of the narrowing `tolerances`."""
     for tolerance in tolerances:
-        system, pivot, radius = stiffness(survey, trials, count, tolerance)
-        damping = 2e-3 * system[:, :6, :6].diagonal(dim1=1, dim2=2).sum(1) / 3 + 1e-6
+        system, pivot, radius = stiffness(survey, trials, count, tolerance, texture)
+        damping = 4e-4 * system[:, :6, :6].diagonal(dim1=1, dim2=2).sum(1) / 3 + 1e-6
         hessian = system[:, :6, :6] + damping[:, None, None] * torch.eye(6, device=survey.device)
         trials = trials.moved(motion_about(-torch.linalg.solve_ex(hessian, system[:, :6, 6])[0], pivot, radius))
     return trials
 
 
-def stiffness(survey: Survey, trials: Trials, count: int, tolerance: float) -> tuple[Tensor, Tensor, Tensor]:
+def best_of(survey: Survey, versions: Sequence[Trials], count: int) -> tuple[Trials, Evidence]:
+    """For each trial, the version with most merit: gloss or a bare floor can lead a polish astray."""
+    poses, size = torch.cat([version.room_from_camera for version in versions]), len(versions[0])
+    pooled = Trials(poses, versions[0].fixed.repeat(len(versions), 1), versions[0].moving.repeat(len(versions), 1))
+    evidence = judge(survey, pooled, count)
+    best = evidence.merit.view(-1, size).argmax(0) * size + torch.arange(size, device=survey.device)
+    return pooled[best], Evidence(*(values[best] for values in vars(evidence).values()))
+
+
+def stiffness(
+    survey: Survey, trials: Trials, count: int, tolerance: float, texture: bool = False
+) -> tuple[Tensor, Tensor, Tensor]:
     """Normal equations [H, 7, 7] for the step of `motion_about`, residuals last, with its pivot and radius."""
     trial, source, target = trials.links()
     room_from_target = trials.room_from_camera[trial, target]
@@ -167,9 +195,7 @@ def stiffness(survey: Survey, trials: Trials, count: int, tolerance: float) -> t
     local = survey.table.new_zeros(len(trial), 7, 7)
     for part in chunks(len(trial), count, survey.device):
         contact = touch(survey, source[part], target[part], target_from_source[part], count)
-        (x, y, z), (a, b, c) = contact.point, contact.seen[NORMAL]
-        rows = torch.stack([y * c - z * b, z * a - x * c, x * b - y * a, a, b, c, contact.gap], 1)
-        local[part] = (rows * (contact.match(tolerance) / contact.range)[:, None]) @ rows.mT
+        local[part] = _alignment(contact, tolerance, texture)
 
     share = trials.moving / trials.moving.sum(1, keepdim=True)
     middles = rigid.transform(trials.room_from_camera, survey.middle[:, None])[:, :, 0]
@@ -180,6 +206,24 @@ def stiffness(survey: Survey, trials: Trials, count: int, tolerance: float) -> t
     change[:, :3] /= radius[trial, None, None]
     change[:, 6, 6] = trials.moving[trial, source] * 2.0 - 1
     return local.new_zeros(len(trials), 7, 7).index_add_(0, trial, change @ local @ change.mT), pivot, radius
+
+
+def _alignment(contact: Contact, tolerance: float, texture: bool) -> Tensor:
+    """[E, 7, 7] normal equations in the targets' frames: onto the surface, and along it to equal brightness."""
+
+    def block(direction: Tensor, residual: Tensor, weight: Tensor) -> Tensor:
+        (x, y, z), (a, b, c) = contact.point, direction
+        rows = torch.stack([y * c - z * b, z * a - x * c, x * b - y * a, a, b, c, residual], 1)
+        return (rows * weight[:, None]) @ rows.mT
+
+    weight = contact.match(tolerance) / contact.range
+    shape = block(contact.seen[NORMAL], contact.gap, weight)
+    if not texture:
+        return shape
+    slope, difference = contact.brightness_slope(), contact.seen[COLOR][0] - contact.own[COLOR][0]
+    difference -= (difference * weight).sum(1, keepdim=True) / (weight.sum(1, keepdim=True) + 1e-6)
+    variance = slope.square().sum(0) + (_SHADING / TOLERANCE / contact.range).square()
+    return shape + block(slope, difference.clamp(-0.6, 0.6), weight / variance)
 
 
 def motion_about(step: Tensor, pivot: Tensor, radius: Tensor) -> Tensor:

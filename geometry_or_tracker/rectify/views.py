@@ -1,0 +1,68 @@
+"""Sort frame sets into each camera's usable views, and name the fault of a camera that has none."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ..geometry import Camera, FrameSet, InputError, View
+
+Views = dict[str, list[View | None]]  # by camera, one entry an instant
+
+_LEAST_DEPTH = 0.005  # share of the pixels
+_TOUCHING = 0.15  # metres
+_FLAT, _DARK = 4.0, 16  # grey levels: an image with less spread, or no brighter, shows nothing
+
+
+def usable_views(cameras: Mapping[str, Camera], sets: Sequence[FrameSet], most: int) -> tuple[Views, dict[str, str]]:
+    """The views of up to `most` of the sets, and for each camera without any, the cause and what would help."""
+    if not sets:
+        raise InputError("there are no frames to calibrate from")
+    views: Views = {}
+    faults = {}
+    for name, camera in cameras.items():
+        own, fault = [], "it delivered no images; check that it is running, and synchronized with the others"
+        for view in (frames.views.get(name) for frames in sets):
+            if view:
+                camera.check(name, view)
+                fault = _fault(view)
+            own.append(None if fault else view)
+        if any(own):
+            views[name] = own
+        else:
+            faults[name] = fault
+    return fewer_instants(views, most), faults
+
+
+def fewer_instants(views: Views, most: int) -> Views:
+    """About `most` instants, far apart and with many cameras; more only if a camera would be left without a view."""
+    present = np.array([[view is not None for view in own] for own in views.values()])
+    if not views or present.shape[1] <= most:
+        return views
+    count = present.sum(0)
+    fullest = np.flatnonzero(count >= np.sort(count)[-most])
+    chosen = set(fullest[spread(len(fullest), most)].tolist())
+    for row in present:
+        if not row[list(chosen)].any():
+            chosen.add(int((row * count).argmax()))
+    return {name: [own[t] for t in sorted(chosen)] for name, own in views.items()}
+
+
+def spread(total: int, most: int) -> list[int]:
+    """Up to `most` evenly spaced indices below `total`, from 0."""
+    return [round(index) for index in np.linspace(0, total - 1, min(total, most))]
+
+
+def _fault(view: View) -> str:
+    color = view.color[:: max(1, len(view.color) // 60), :: max(1, len(view.color) // 60)]
+    depth = view.depth[:: max(1, len(view.depth) // 120), :: max(1, len(view.depth) // 120)]
+    measured = depth[np.isfinite(depth) & (depth > 0)]
+    blank = color.std((0, 1)).max() < _FLAT or np.percentile(color, 99) < _DARK
+    if len(measured) < _LEAST_DEPTH * depth.size:
+        if blank:
+            return "the lens seems covered: the colour image is blank and there is no depth; uncover it"
+        return "its depth is all zero, or nearly; check that depth is switched on and that the scene is within range"
+    if np.percentile(measured, 90) < _TOUCHING:
+        return f"the lens seems covered: all that it sees is within {_TOUCHING} m; uncover it"
+    if blank:
+        return "the colour lens seems covered: its image is blank; uncover it, or switch on the light"
+    return ""
