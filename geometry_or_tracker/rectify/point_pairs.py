@@ -55,24 +55,24 @@ def pair_table(survey: Survey, camera: int) -> PairTable:
 def pair_hypotheses(a: PairTable, b: PairTable) -> Tensor:
     """a_from_b [K, 4, 4]: for reference points of b, the point of a and the turn that most pairs vote for."""
     asked = (b.first < _REFERENCES).nonzero()[:, 0]
-    start = torch.searchsorted(a.key, b.key[asked])
-    found = torch.searchsorted(a.key, b.key[asked], right=True) - start
+    keys, which = b.key[asked].unique_consecutive(return_inverse=True)
+    start = torch.searchsorted(a.key, keys)[which]
+    found = torch.searchsorted(a.key, keys, right=True)[which] - start
     tried = found.clamp_max(_BUCKET)
     query = torch.repeat_interleave(tried)
     rank = torch.arange(len(query), device=query.device) - (tried.cumsum(0) - tried)[query]
-    in_b, found = asked[query], found[query]
-    in_a = start[query] + (rank * found // tried[query] + in_b) % found
+    entry = start[query] + (rank * (found / tried.clamp_min(1))[query]).long()
 
     alike = 0.1 + (-torch.cdist(b.color, a.color).square() / 2).exp().flatten()
-    firsts = b.first[in_b] * len(a.color) + a.first[in_a]
-    weight = alike[b.second[in_b] * len(a.color) + a.second[in_a]]
-    turn = ((a.turn[in_a] - b.turn[in_b]) * (_TURNS / 2 / torch.pi)).floor().long() % _TURNS
-    votes = weight.new_zeros(_REFERENCES * len(a.color) * _TURNS).index_add_(0, firsts * _TURNS + turn, weight)
-    votes = votes.view(-1, _TURNS)
-    votes, turn = (votes + votes.roll(1, 1)).max(1)
-    votes, partner = (votes * alike[: len(votes)].sqrt()).view(_REFERENCES, -1).max(1)
-    best = votes.topk(_BEST).indices
-    angle = turn.view(_REFERENCES, -1)[best, partner[best]] * (2 * torch.pi / _TURNS)
+    firsts = (b.first[asked] * len(a.color))[query] + a.first[entry]
+    weight = alike[(b.second[asked] * len(a.color))[query] + a.second[entry]]
+    turn = ((a.turn[entry] - b.turn[asked][query]) * (_TURNS / 2 / torch.pi)).floor_().remainder_(_TURNS).long()
+    votes = weight.new_zeros(_TURNS, _REFERENCES, len(a.color))
+    for bin_ in (turn, (turn + 1) % _TURNS):  # each vote goes to the two nearest turns
+        votes.view(-1).index_add_(0, bin_ * votes[0].numel() + firsts, weight)
+    most, partner = (votes.amax(0) * alike.view(len(b.color), -1)[:_REFERENCES].sqrt()).max(1)
+    best = most.topk(_BEST).indices
+    angle = votes[:, best, partner[best]].argmax(0) * (2 * torch.pi / _TURNS)
     rotation = rigid.rotation_from_vector(F.pad(angle[:, None], (2, 0)))
     spin = rigid.compose(rotation, torch.zeros_like(rotation[:, 0]))
     return rigid.invert(a.local_from_camera[partner[best]]) @ spin @ b.local_from_camera[best]

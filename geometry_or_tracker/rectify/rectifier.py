@@ -151,7 +151,7 @@ class Rectifier:
             poses, bends = refine(survey, poses, free, bent, tolerances)
             cameras = {name: bend_camera(cameras[name], bend) for name, bend in zip(views, bends, strict=True)}
             bent = bent + bends
-        return _Placement(cameras, poses, self._survey(cameras, views))
+        return _Placement(cameras, poses, self._survey(cameras, fewer_instants(views, 1)))
 
     def _survey(self, cameras: dict[str, Camera], views: Views, sharp: bool = False) -> Survey:
         pixels, samples = _FINE if sharp else _COARSE

@@ -13,6 +13,7 @@ _WIDTH = 800  # pixels; wider images are measured at a whole fraction of their s
 _SEARCH = 7  # pixels each way
 _JUMP = 0.06  # of depth
 _GAP = 5  # pixels without depth that may lie between a thing and its background
+_RUN = 8  # outline pixels in a row that count as one observation
 _PRIOR = np.array([3.0, 3.0, 2.0, 2.0])  # pixels: shift x, shift y, zoom at the image's side, fattening of outlines
 
 
@@ -69,4 +70,6 @@ def _solve(design: NDArray[np.float64], profiles: NDArray[np.float64]) -> NDArra
         normal = (design.T * weights.sum(1)) @ design + np.diag(20 / _PRIOR**2)
         solution = np.linalg.solve(normal, design.T @ (weights @ offsets))
     near = abs(offsets - (design @ solution)[:, None]) < 1.5
-    return solution if (profiles * near).sum() > 0.4 * profiles.sum() else None
+    excess = (profiles * (near - near.mean())).sum(1)  # over colour that changes anywhere
+    clear = excess.mean() > 0.06 + 3 * excess.std() / np.sqrt(len(excess) / _RUN)
+    return solution if clear else None

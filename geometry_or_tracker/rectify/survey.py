@@ -55,7 +55,7 @@ def _draw_samples(chart: Chart, count: int) -> tuple[Tensor, Tensor]:
     generator = torch.Generator().manual_seed(0)
     pool = measured[torch.randint(len(measured), (4 * count,), generator=generator).to(pixels.device)]
     rows = pixels[pool]
-    weight = (_commonness(rows, rows[:256]) + 0.015) ** -1
+    weight = 1 / (torch.cat([_commonness(part, rows[:256]) for part in rows.split(2048)]) + 0.015)
     moving = rows[:, MOVING]
     weight *= 1 + moving * (0.5 * weight.sum() / (weight @ moving + 1e-6) - 1).clamp(0, 4)
     chosen = pool[torch.multinomial(weight.cpu(), count, generator=generator).to(pixels.device)]
@@ -65,7 +65,13 @@ def _draw_samples(chart: Chart, count: int) -> tuple[Tensor, Tensor]:
 def _commonness(rows: Tensor, others: Tensor) -> Tensor:
     """The share of `others` that have each row's colour and lie on one plane or one smooth curve with it."""
     (p, n), (q, m) = ((pixels[:, POINT], pixels[:, NORMAL]) for pixels in (rows, others))
-    off = (p @ m.T - n @ q.T + (n * p).sum(1, keepdim=True) - (m * q).sum(1)) / 2  # (p - q) . (n + m) / 2
-    looks = [torch.cat([pixels[:, NORMAL] / 0.9, pixels[:, COLOR] / 0.3], 1) for pixels in (rows, others)]
-    distance = torch.cdist(*looks).square_() + (off / (0.1 * others[:, DEPTH])).square_()
-    return (1 - distance / 3).clamp_min_(0).square_().mean(1)
+    a, b = (torch.cat([pixels[:, NORMAL] / 1.56, pixels[:, COLOR] / 0.52], 1) for pixels in (rows, others))
+
+    def dot(left: Tensor, right: Tensor) -> Tensor:
+        return (left * right).sum(1, keepdim=True)
+
+    one_a, one_b = torch.ones_like(p[:, :1]), torch.ones_like(q[:, :1])
+    # Both tables are single products: 1 - |a - b|^2, and (p - q) . (n + m), which is 0 on a plane or a sphere.
+    alike = torch.cat([2 * a, 1 - dot(a, a), -one_a], 1) @ torch.cat([b, one_b, dot(b, b)], 1).T
+    off = torch.cat([p, n, dot(n, p), one_a], 1) @ (torch.cat([m, -q, one_b, -dot(m, q)], 1) / (0.35 * q[:, 2:])).T
+    return alike.addcmul_(off, off, value=-1).clamp_min_(0).square_().mean(1)

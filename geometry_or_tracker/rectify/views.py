@@ -56,12 +56,12 @@ def _fault(view: View) -> str:
     color = view.color[:: max(1, len(view.color) // 60), :: max(1, len(view.color) // 60)]
     depth = view.depth[:: max(1, len(view.depth) // 120), :: max(1, len(view.depth) // 120)]
     measured = depth[np.isfinite(depth) & (depth > 0)]
-    blank = color.std((0, 1)).max() < _FLAT or np.percentile(color, 99) < _DARK
+    blank = color.std((0, 1)).max() < _FLAT or (color >= _DARK).mean() < 0.01
     if len(measured) < _LEAST_DEPTH * depth.size:
         if blank:
             return "the lens seems covered: the colour image is blank and there is no depth; uncover it"
         return "its depth is all zero, or nearly; check that depth is switched on and that the scene is within range"
-    if np.percentile(measured, 90) < _TOUCHING:
+    if (measured < _TOUCHING).mean() > 0.9:
         return f"the lens seems covered: all that it sees is within {_TOUCHING} m; uncover it"
     if blank:
         return "the colour lens seems covered: its image is blank; uncover it, or switch on the light"
