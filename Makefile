@@ -15,9 +15,9 @@ test: setup  ## everything, the launched graph included; pass pytest's arguments
 	$(ENV) $(LOCAL) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest $(ARGS)
 
 lint: .venv/installed
-	.venv/bin/ruff check .
-	.venv/bin/ruff format --check .
-	.venv/bin/mypy
+	.venv/bin/python -m ruff check .
+	.venv/bin/python -m ruff format --check .
+	.venv/bin/python -m mypy
 
 shell: setup  ## a shell in which `ros2 launch geometry_or_tracker ...` works
 	@bash --rcfile <(echo '[ ! -f ~/.bashrc ] || . ~/.bashrc; . runtime/env.sh') || true

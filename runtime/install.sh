@@ -21,6 +21,10 @@ use_sourced_ros() {
   python3 -c "import rclpy.node" 2>/dev/null || python=/usr/bin/python3
   $python -c "import rclpy.node" || fail "Neither python3 nor $python can import the sourced rclpy."
   $python -m venv --system-site-packages "$VENV" || fail "Install python3-venv."
+  # ROS may itself lie in a virtual environment, which ours would not see.
+  $python -c "import pathlib, rclpy; print(pathlib.Path(rclpy.__file__).parents[1])" \
+    > "$("$VENV/bin/python" -c "import sysconfig; print(sysconfig.get_path('purelib'))")/sourced_ros.pth"
+  command -v colcon >/dev/null || install colcon-common-extensions
   printf '. %q\n' "$underlay/setup.bash" > "$VENV/underlay.sh"
   NUMPY=$($python -c "import numpy; print(f'numpy=={numpy.__version__[0]}.*')")  # what its messages were built with
 }

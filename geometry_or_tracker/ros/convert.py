@@ -1,6 +1,7 @@
 """The core's values as ROS messages, and back."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
@@ -82,13 +83,14 @@ def cloud_message(cloud: FeatureCloud) -> PointCloud2:
     return message
 
 
-def unpack_cloud(message: PointCloud2) -> FeatureCloud:
-    """The inverse of `cloud_message`, on the CPU."""
+def unpack_cloud(message: PointCloud2, device: str = "cpu") -> FeatureCloud:
+    """The inverse of `cloud_message`."""
     facts = {key: value for key, _, value in (field.name.partition("_") for field in message.fields)}
     if message.point_step != POINT.itemsize or not {"revision", "views"} <= facts.keys():
         raise InputError("this PointCloud2 is not a feature cloud from the lifter")
     points = np.frombuffer(message.data, POINT).reshape(message.height, message.width)
-    return FeatureCloud.from_points(points, int(facts["views"]), stamp_ns(message.header), int(facts["revision"]))
+    cloud = FeatureCloud.from_points(points, int(facts["views"]), stamp_ns(message.header), int(facts["revision"]))
+    return replace(cloud, xyz=cloud.xyz.to(device), rgb=cloud.rgb.to(device), features=cloud.features.to(device))
 
 
 def color_cloud_message(cloud: FeatureCloud, stride: int) -> PointCloud2:

@@ -106,13 +106,13 @@ def replay(values: Values, then: Sequence[Action] = ()) -> list[Action]:
     except ValueError:
         raise RuntimeError(f"rate must be a number, not {values['rate']!r}") from None
     values = values | {"replay": True, "rate": rate, "wait": "always" if values["lossless"] == "true" else "ends"}
-    return [*graph(values), _node("player", ["player"], values, then)]
+    return [*graph(values), _node("player", ["player"], values, then or [Shutdown(reason="the recording is over")])]
 
 
 def command(name: str, words: Sequence[str], then: Sequence[Action] = ()) -> Action:
     """One of the package's other executables, followed by `then` or else by the end of the launch."""
     executable = Path(get_package_prefix(PACKAGE)) / "lib" / PACKAGE / words[0]
-    line = [str(executable), *words[1:]]
+    line, then = [str(executable), *words[1:]], then or [Shutdown(reason=f"{name} has ended")]
     return ExecuteProcess(cmd=line, name=name, output="screen", output_format="{line}", on_exit=_on_exit(name, then))
 
 
@@ -151,13 +151,15 @@ def _read_parameters(path: str) -> dict[str, Values]:
 
 
 def _on_exit(name: str, then: Sequence[Action]) -> Callable[[ProcessExited, LaunchContext], list[Action]]:
-    """Left to itself, launch would run on without a dead node and then exit with 0."""
+    """With nothing to follow, a process is not meant to end. Launch itself would run on without it, and exit with 0."""
 
     def exited(event: ProcessExited, context: LaunchContext) -> list[Action]:
         interrupted = context.is_shutdown and event.returncode in (-signal.SIGINT, 128 + signal.SIGINT)
         if event.returncode and not interrupted:
             raise RuntimeError(f"{name} failed with exit status {event.returncode}; its last lines above say why")
-        return [] if context.is_shutdown else list(then) or [Shutdown(reason=f"{name} has ended")]
+        if not (context.is_shutdown or then):
+            raise RuntimeError(f"{name} was stopped from outside")
+        return [] if context.is_shutdown else list(then)
 
     return exited
 

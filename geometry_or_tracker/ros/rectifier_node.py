@@ -39,6 +39,8 @@ class RectifierNode(Stage):
         self.create_service(Trigger, "recalibrate", self._on_recalibrate)
         self.every(0.1, self._tick)
         if saved := self._calibrator.saved:
+            if (listed := self._synchronizer.feeds.keys()) and not listed & saved.placed.keys():
+                raise InputError(f"the rig places {', '.join(saved.placed)}, but the cameras are {', '.join(listed)}")
             self._adopt(saved, save=bool(self.settings(RigSettings).save_rig))
         elif self._calibrator.has_recording:
             self._start(self._calibrator.from_recording)

@@ -110,7 +110,7 @@ class TrackerNode(Stage):
         return tracker
 
     def _track_message(self, message: PointCloud2) -> None:
-        self._track(convert.unpack_cloud(message))
+        self._track(convert.unpack_cloud(message, self._device))
 
     def _track(self, cloud: FeatureCloud) -> None:
         rig, announced = self._rig_of(cloud), None

@@ -1,6 +1,7 @@
 """live.launch.py, fed by publishers that behave like camera drivers."""
 
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -21,7 +22,7 @@ from tf2_ros import Buffer
 from visualization_msgs.msg import MarkerArray
 
 from geometry_or_tracker.evaluate import rig_errors
-from geometry_or_tracker.geometry import View, read_rig, rig_to_dict
+from geometry_or_tracker.geometry import FrameSet, View, read_rig, rig_to_dict
 from geometry_or_tracker.ros import convert, qos, transport, unpack_tracks
 
 
@@ -90,7 +91,7 @@ def test_self_calibration_and_recalibration(live, probe, tmp_path, simulation, f
 
 def test_services_markers_and_tools(live, probe, environment, scene_folder, simulation, frame_sets):
     run = live(rig=scene_folder / "truth" / "rig.json", seeding="never")
-    Cameras(probe, simulation.true_rig, frame_sets[:1])
+    cameras = Cameras(probe, simulation.true_rig, frame_sets[:1])
     probe.next_tracks()
     places = [query.at for query in simulation.queries() if query.frame == 0][:3]
     points = [Point(x=float(x), y=float(y), z=float(z)) for x, y, z in places]
@@ -123,6 +124,10 @@ def test_services_markers_and_tools(live, probe, environment, scene_folder, simu
     probe.next_tracks(lambda message: list(message.ids) == [2, 3])
     ended = [id_ for m in probe.tracks for id_, state in zip(m.ids, m.states, strict=True) if state == TrackArray.ENDED]
     assert ended == [0, 1]
+
+    cameras.offsets_ns = dict.fromkeys(cameras.offsets_ns, -3600 * 10**9)  # as when a bag loops
+    assert not probe.next_tracks(lambda message: message.header.stamp.sec < time.time() - 3000).ids
+    assert list(probe.call(AddTracks, "add_tracks", points=points[:1]).ids) == [4]
     run.interrupt()
 
 
@@ -144,7 +149,7 @@ def test_faulty_cameras_are_named_and_do_not_stop_the_others(live, probe, scene_
     assert probe.status("lifter: synchronizer", "nothing synchronizes").level == DiagnosticStatus.ERROR
     probe.until(lambda: f"nobody publishes /{steady}/rgb/image_raw" in run.output)
 
-    shown = [type(frame_sets[0])(0, dict(frame_sets[0].views))]
+    shown = [FrameSet(0, dict(frame_sets[0].views))]
     cameras = Cameras(probe, simulation.true_rig, shown, {best_effort: qos_profile_sensor_data})
     cameras.silent = {faulty}
     assert (
@@ -168,6 +173,13 @@ def test_faulty_cameras_are_named_and_do_not_stop_the_others(live, probe, scene_
     assert probe.status("rectifier", "calibrated").level == probe.status("tracker").level == DiagnosticStatus.OK
     assert probe.status(f"rectifier: pose of {faulty}").message == "placed"
     run.interrupt()
+
+
+def test_a_rig_of_other_cameras_fails_the_launch(live, names, scene_folder):
+    names[:] = ["left", "right"]
+    run = live(rig=scene_folder / "truth" / "rig.json")
+    assert run.finish() != 0
+    assert "but the cameras are left, right" in run.output
 
 
 def test_a_camera_that_starts_late_joins_the_rig(live, probe, simulation, frame_sets, names):

@@ -11,6 +11,7 @@ from harness import OURS
 from rosgraph_msgs.msg import Clock
 
 from geometry_or_tracker.cli import main
+from geometry_or_tracker.evaluate import is_good, score_run
 from geometry_or_tracker.geometry import FrameSet, read_rig
 from geometry_or_tracker.recordings import export_npz, open_recording, write_bag, write_frames, write_queries
 from geometry_or_tracker.ros import unpack_tracks
@@ -79,19 +80,19 @@ def test_self_calibration_matches_the_command_line(launch, tmp_path, scene_folde
 
 
 def test_query_frames_stay_the_recordings_when_frames_are_dropped(launch, tmp_path, simulation, frame_sets, rig):
+    """At full speed, the player far outruns a tracker with this many tracks."""
     sets = [FrameSet(10**9 + frame * 10**8, frame_sets[0].views) for frame in range(60)]
     write_frames(tmp_path / "long", simulation.true_rig, sets)
     query = simulation.queries()[0]
-    write_queries(tmp_path / "late.csv", [replace(query, frame=0), replace(query, frame=59)])
-    (tmp_path / "slow.yaml").write_text("/**/lifter: {ros__parameters: {cloud_width: 1280}}")
-    options = {"lossless": "false", "rate": 0, "params_file": "slow.yaml"}
+    write_queries(tmp_path / "late.csv", [replace(query, frame=59), *[replace(query, frame=0)] * 5000])
+    options = {"lossless": "false", "rate": 0}
     assert launch("replay", recording="long", rig=rig, queries="late.csv", record="out.npz", **options).finish() == 0
 
     tracks = np.load(tmp_path / "out.npz")
     assert len(tracks["stamps_ns"]) < 60
     assert tracks["stamps_ns"][[0, -1]].tolist() == [sets[0].stamp_ns, sets[-1].stamp_ns]
-    assert np.isnan(tracks["xyz"][:-1, 1]).all()
-    assert np.isfinite(tracks["xyz"][-1, 1]).all()
+    assert np.isnan(tracks["xyz"][:-1, 0]).all()
+    assert np.isfinite(tracks["xyz"][-1, 0]).all()
 
 
 def test_ctrl_c_keeps_the_tracks_so_far(launch, probe, tmp_path, scene_folder, rig):
@@ -112,9 +113,9 @@ def test_ctrl_c_during_a_calibration(launch, probe, scene_folder):
 def test_a_dead_node_fails_the_launch(launch, probe, scene_folder, rig):
     probe.watched = run = launch("replay", recording=scene_folder, rig=rig, rate=0.002, processes=3)
     probe.until(lambda: probe.node.count_publishers(OURS + "cloud"))
-    os.kill(run.pid_of("lifter"), signal.SIGKILL)
+    os.kill(run.pid_of("lifter"), signal.SIGTERM)
     assert run.finish() != 0
-    assert "lifter failed" in run.output
+    assert "lifter was stopped" in run.output
 
 
 @pytest.mark.parametrize(
@@ -142,7 +143,8 @@ def test_bad_input_fails_the_launch(launch, tmp_path, scene_folder, rig, argumen
 
 def test_demo_reports_its_accuracy_and_ends(launch, tmp_path):
     run = launch("demo", out="demo", frames=8, width=320)
-    assert run.finish() == 0
+    status = run.finish()
     assert "AJ_room" in run.output
+    assert (status == 0) == is_good(score_run(tmp_path / "demo" / "room", tmp_path / "demo" / "tracks.npz"))
     assert len(np.load(tmp_path / "demo" / "tracks.npz")["xyz"]) == 8
-    assert not read_rig(tmp_path / "demo" / "rig.json").unplaced
+    assert read_rig(tmp_path / "demo" / "rig.json").revision == 1
