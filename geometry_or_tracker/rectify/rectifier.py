@@ -11,21 +11,18 @@ from ..geometry import Camera, FrameSet, Quality, Rig, pick_device, rigid
 from ..geometry.errors import refuse_unknown
 from ..settings import Settings, setting
 from .anchors import rescaled
-from .chart import draw_chart
 from .joins import Group
 from .quality import grade
-from .refine import bend_camera, refine
+from .refine import refine
 from .registration import register_depth
 from .room import choose_room, find_floor, keep_room
 from .search import search
-from .survey import Survey
+from .survey import Survey, draw_survey
 from .views import Views, fewer_instants, spread, usable_views
 
 Progress = Callable[[str, float], None]  # the stage in words, and the fraction done
 
-_COARSE, _FINE = (16000, 2048), (24000, 4096)  # a chart's pixels and a camera's samples, for search and refinement
-_REFINE_INSTANTS = 3
-_REFINE_TOLERANCES = ((0.02, 0.015, 0.015, 0.01, 0.01), (0.01, 0.008, 0.008))  # the charts are redrawn in between
+_NO_REFERENCE = "no placed camera delivered usable images to place it against"
 
 
 @dataclass(frozen=True)
@@ -131,38 +128,22 @@ class Rectifier:
         views, notes = usable_views(cameras, sets, self.settings.sets)
         if not views.keys() - held.keys() or (held and not views.keys() & held.keys()):
             return None, notes
-        few = fewer_instants(views, _REFINE_INSTANTS)
+        few = fewer_instants(views, 2)
         cameras = {name: held.get(name) or register_depth(cameras[name], [*filter(None, few[name])]) for name in views}
-        names, survey = list(views), self._survey(cameras, views)
+        names, survey = list(views), draw_survey(cameras, views, self.device)
         hinted = [self._group(rig.placed, names) for rig in hints]
         assembly = search(survey, [*cameras.values()], [*views.values()], hinted, self._group(held, names), progress)
         notes |= {names[index]: doubt.value for index, doubt in assembly.doubts.items()}
 
         progress("refining", 0.75)
         placed = sorted(assembly.placed)
-        views = fewer_instants({names[index]: views[names[index]] for index in placed}, _REFINE_INSTANTS)
-        return self._refine(cameras, views, torch.stack([assembly.placed[index] for index in placed]), held), notes
-
-    def _refine(self, cameras: dict[str, Camera], views: Views, poses: Tensor, held: Collection[str]) -> _Placement:
-        cameras = {name: cameras[name] for name in views}
-        free, bent = torch.tensor([name not in held for name in views]).to(self.device), poses.new_zeros(len(views), 5)
-        for tolerances in _REFINE_TOLERANCES if len(views) > 1 and free.any() else ():
-            survey = self._survey(cameras, views, sharp=True)
-            poses, bends = refine(survey, poses, free, bent, tolerances)
-            cameras = {name: bend_camera(cameras[name], bend) for name, bend in zip(views, bends, strict=True)}
-            bent = bent + bends
-        return _Placement(cameras, poses, self._survey(cameras, fewer_instants(views, 1)))
-
-    def _survey(self, cameras: dict[str, Camera], views: Views, sharp: bool = False) -> Survey:
-        pixels, samples = _FINE if sharp else _COARSE
-        return Survey([draw_chart(cameras[n], own, pixels, self.device, sharp) for n, own in views.items()], samples)
+        views = {names[index]: views[names[index]] for index in placed}
+        cameras, poses = refine(cameras, views, torch.stack([assembly.placed[index] for index in placed]), held)
+        return _Placement(cameras, poses, draw_survey(cameras, fewer_instants(views, 1), self.device)), notes
 
     def _group(self, placed: dict[str, Camera], names: Sequence[str]) -> Group:
         poses = {index: placed[name].room_from_camera for index, name in enumerate(names) if name in placed}
         return {index: torch.tensor(pose, dtype=torch.float32, device=self.device) for index, pose in poses.items()}
-
-
-_NO_REFERENCE = "no placed camera delivered usable images to place it against"
 
 
 def _at_scale_of(previous: Rig, cameras: dict[str, Camera]) -> dict[str, Camera]:

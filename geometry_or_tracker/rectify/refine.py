@@ -1,32 +1,56 @@
-"""Joint refinement of poses, focal lengths, principal points and depth scales and offsets, on shape and texture.
+"""Joint refinement of poses, focal lengths, principal points and depth scales and offsets, on shape and texture."""
 
-A camera's unknowns are a turn and a shift in its own frame, then five that bend its points:
-(x, y, 1) z  becomes  ((1 + a) x + b, (1 + a) y + c, 1) ((1 + s) z + o).
-"""
-
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Sequence
 
 import torch
 from torch import Tensor
 
 from ..geometry import Camera, rigid
+from .bends import UNKNOWNS, bend_camera, bend_points, rates
 from .chart import COLOR, DEPTH, NORMAL, POINT, SLOPE
-from .survey import Survey
+from .squareness import Squareness
+from .survey import Survey, draw_survey
 from .verify import Contact, chunks
+from .views import Views, fewer_instants
 
-_UNKNOWNS = 11
-_PRIOR = (0.015, 0.012, 0.012, 0.008, 0.002)  # deviations of a, b, c, s, and of o as a share of range
+_ROUGH_STEPS, _FINE_STEPS = (0.025, 0.02, 0.015, 0.015, 0.012, 0.012, 0.01), (0.01, 0.01, 0.008, 0.008)  # tolerances
+_FAR_OFF = 0.015  # a focal length that was this wrong calls for a second rough round
+_FINE_PIXELS = 360_000  # in all charts together: small rigs have little overlap, and need finer detail
+_PRIOR = (0.015, 0.012, 0.012, 0.008, 0.0015)  # deviations of a, b, c, s, and of o as a share of range
 _TILES = 8  # along each side of a view; errors within a tile are taken to be related
+_CAUTION = 3  # each surface is compared both ways, and errors are related across tiles too
 _TEXTURE_NOISE = 0.04  # log brightness
 
 
 def refine(
-    survey: Survey,
-    room_from_camera: Tensor,
-    free: Tensor,
-    bent: Tensor,
-    tolerances: Sequence[float],
+    cameras: dict[str, Camera], views: Views, room_from_camera: Tensor, held: Collection[str]
+) -> tuple[dict[str, Camera], Tensor]:
+    """The cameras of `views` and their poses [C, 4, 4], refined together. The `held` ones do not change."""
+    cameras, device = {name: cameras[name] for name in views}, room_from_camera.device
+    free, bent = (
+        torch.tensor([name not in held for name in views], device=device),
+        torch.zeros(len(views), 5).to(device),
+    )
+    if len(views) < 2 or not free.any():
+        return cameras, room_from_camera
+    rough, fine = fewer_instants(views, 2), fewer_instants(views, 2 if len(views) < 6 else 1)
+    charts = sum(map(len, fine.values()))
+    for final in (False, False, True):
+        if final:
+            pixels, samples = min(max(_FINE_PIXELS // charts, 24000), 80000), 6000 if len(views) < 5 else 4096
+            survey, tolerances = draw_survey(cameras, fine, device, pixels, samples, sharp=True), _FINE_STEPS
+        elif not bent.any() or bent[:, 0].abs().max() > _FAR_OFF:
+            survey, tolerances = draw_survey(cameras, rough, device, sharp=True), _ROUGH_STEPS
+        else:
+            continue
+        room_from_camera, bends = _descend(survey, room_from_camera, free, bent, tolerances)
+        cameras = {name: bend_camera(cameras[name], bend) for name, bend in zip(views, bends, strict=True)}
+        bent = bent + bends
+    return cameras, room_from_camera
+
+
+def _descend(
+    survey: Survey, room_from_camera: Tensor, free: Tensor, bent: Tensor, tolerances: Sequence[float]
 ) -> tuple[Tensor, Tensor]:
     """New poses [C, 4, 4] and bends [C, 5], after one Gauss-Newton step for each of the narrowing `tolerances`.
 
@@ -38,9 +62,11 @@ def refine(
     deviation = torch.tensor([1.0, 1, 1, 1, 1, 1, *_PRIOR], device=device).repeat(count, 1)
     deviation[:, [3, 4, 5, 10]] *= survey.range[:, None]
     deviation[:, :6] *= 0.03  # only damps the step
-    bends, moving = torch.zeros_like(bent), free.repeat_interleave(_UNKNOWNS)
+    bends, moving = torch.zeros_like(bent), free.repeat_interleave(UNKNOWNS)
+    squareness = Squareness(survey)
     for tolerance in tolerances:
         system = _normal_equations(survey, room_from_camera, bends, source, target, tolerance)
+        system += squareness.normal_equations(room_from_camera, bends)
         stiffness = deviation.flatten().double() ** -2
         pull = torch.nn.functional.pad(bent + bends, (6, 0)).flatten() * stiffness
         hessian, gradient = system[:-1, :-1] + stiffness.diag(), system[:-1, -1] + pull
@@ -50,30 +76,20 @@ def refine(
             gradient += together * 1e4 * (bent + bends)[:, 3].sum()
         step = torch.zeros_like(gradient)
         step[moving] = -torch.linalg.solve(hessian[moving][:, moving], gradient[moving])
-        step = step.float().view(count, _UNKNOWNS)
+        step = step.float().view(count, UNKNOWNS)
         room_from_camera = room_from_camera @ rigid.compose(rigid.rotation_from_vector(step[:, :3]), step[:, 3:6])
         bends = bends + step[:, 6:]
     return room_from_camera, bends
 
 
-def bend_camera(camera: Camera, bend: Tensor) -> Camera:
-    """The camera whose points are this one's, bent."""
-    a, b, c, s, o = bend.tolist()
-    K = camera.K.copy()
-    K[[0, 1], [0, 1]] /= 1 + a
-    K[:2, 2] -= K.diagonal()[:2] * (b, c)
-    depth = replace(camera.depth, scale=camera.depth.scale * (1 + s), offset=camera.depth.offset * (1 + s) + o)
-    return replace(camera, K=K, depth=depth)
-
-
 def _normal_equations(
     survey: Survey, room_from_camera: Tensor, bends: Tensor, source: Tensor, target: Tensor, tolerance: float
 ) -> Tensor:
-    """[C * _UNKNOWNS + 1] square, with the residuals last."""
-    size = len(survey) * _UNKNOWNS + 1
+    """[C * UNKNOWNS + 1] square, with the residuals last."""
+    size = len(survey) * UNKNOWNS + 1
     target_from_source = rigid.invert(room_from_camera[target]) @ room_from_camera[source]
-    own = torch.arange(_UNKNOWNS, device=survey.device)
-    columns = [source[:, None] * _UNKNOWNS + own, target[:, None] * _UNKNOWNS + own, source[:, None] * 0 + size - 1]
+    own = torch.arange(UNKNOWNS, device=survey.device)
+    columns = [source[:, None] * UNKNOWNS + own, target[:, None] * UNKNOWNS + own, source[:, None] * 0 + size - 1]
     column, system = torch.cat(columns, 1), torch.zeros(size, size, dtype=torch.float64, device=survey.device)
     for part in chunks(len(source), survey.samples.shape[2], survey.device):
         contact, own_point, seen_point = _touch_bent(
@@ -89,12 +105,12 @@ def _touch_bent(
 ) -> tuple[Contact, Tensor, Tensor]:
     """As `touch`, with both cameras bent, and only the samples that come close; also the bent points [3, E, N]."""
     own, rotation = survey.samples[source], target_from_source[:, :3, :3]
-    own_point = _bend(own[:, POINT].transpose(0, 1), bends[source])
+    own_point = bend_points(own[:, POINT].transpose(0, 1), bends[source])
     point = torch.baddbmm(target_from_source[:, :3, 3:], rotation, own_point.transpose(0, 1)).transpose(0, 1)
     a, b, c = bends[target, :3].T[..., None]
     unbent = torch.stack([(point[0] - b * point[2]) / (1 + a), (point[1] - c * point[2]) / (1 + a), point[2]], 1)
     seen = survey.look_up(target, unbent, survey.instants[source])
-    seen_point = _bend(seen[POINT], bends[target])
+    seen_point = bend_points(seen[POINT], bends[target])
     normal = (rotation @ own[:, NORMAL]).transpose(0, 1)
     between = normal + seen[NORMAL]  # on a curved surface, the mean normal leaves no bias
     gap = ((point - seen_point) * between).sum(0) * between.square().sum(0).clamp_min(0.1).rsqrt()
@@ -103,11 +119,6 @@ def _touch_bent(
         own_point,
         seen_point,
     )
-
-
-def _bend(point: Tensor, bends: Tensor) -> Tensor:
-    (x, y, z), (a, b, c, s, o) = point, bends.T[..., None]
-    return torch.stack([(1 + a) * x + b * z, (1 + a) * y + c * z, z]) * (1 + s + o / z.clamp_min(0.01))
 
 
 def _link_blocks(contact: Contact, own_point: Tensor, seen_point: Tensor, rotation: Tensor, tolerance: float) -> Tensor:
@@ -120,10 +131,10 @@ def _link_blocks(contact: Contact, own_point: Tensor, seen_point: Tensor, rotati
     def block(direction: Tensor, residual: Tensor, weight: Tensor) -> Tensor:
         """The residual grows by `direction` . (movement of the source's point - movement of the target's)."""
         own_direction = (rotation.mT @ direction.transpose(0, 1)).transpose(0, 1)
-        rows = torch.stack([*_rates(own_point, own_direction), *_rates(seen_point, -direction), residual], 1)
+        rows = torch.stack([*rates(own_point, own_direction), *rates(seen_point, -direction), residual], 1)
         pulls = weight * residual
         related = _by_tile(pulls, tile).square().sum(1) / (pulls.square().sum(1) + 1e-9)
-        return (rows * (weight / related.clamp_min(1)[:, None])[:, None]) @ rows.mT
+        return (rows * (weight / (_CAUTION * related.clamp_min(1))[:, None])[:, None]) @ rows.mT
 
     relative = contact.gap / contact.range
     noise = (
@@ -138,26 +149,6 @@ def _link_blocks(contact: Contact, own_point: Tensor, seen_point: Tensor, rotati
     residual -= (_by_tile(usable * residual, tile) / (_by_tile(usable, tile) + 1e-6)).gather(1, tile)  # gloss, exposure
     variance = _TEXTURE_NOISE**2 + direction.square().sum(0) * (2 * noise * contact.range).square()
     return shape + block(direction, residual, usable / (variance + residual.square() / 2))
-
-
-def _rates(point: Tensor, direction: Tensor) -> list[Tensor]:
-    """How fast points [3, E, N] move along `direction` with each of their camera's unknowns."""
-    (x, y, z), (u, v, w) = point, direction
-    sideways = u * x + v * y
-    outward = sideways + w * z
-    return [
-        y * w - z * v,
-        z * u - x * w,
-        x * v - y * u,
-        u,
-        v,
-        w,
-        sideways,
-        u * z,
-        v * z,
-        outward,
-        outward / z.clamp_min(0.01),
-    ]
 
 
 def _by_tile(values: Tensor, tile: Tensor) -> Tensor:

@@ -1,17 +1,19 @@
 """The charts of all cameras in one table, so that any points can be looked up in any cameras at once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import torch
 from torch import Tensor
 
-from .chart import CHANNELS, COLOR, DEPTH, MOVING, NORMAL, POINT, Chart
+from ..geometry import Camera
+from .chart import CHANNELS, COLOR, DEPTH, MOVING, NORMAL, POINT, Chart, draw_chart
+from .views import Views
 
 
 class Survey:
     """Cameras are numbered in the order of their charts."""
 
-    def __init__(self, charts: Sequence[Chart], samples: int = 2048) -> None:
+    def __init__(self, charts: Sequence[Chart], samples: int) -> None:
         self.charts = list(charts)
         pixels = [chart.maps.flatten(0, 2) for chart in charts]
         self.table = torch.cat([pixels[0].new_zeros(1, CHANNELS), *pixels])  # row 0 answers for all that is unseen
@@ -41,6 +43,18 @@ class Survey:
         pixel = torch.addcmul(u, torch.addcmul(v, instants, height), width)
         rows = (pixel.long() + self._start[cameras, None]) * inside
         return self.table.index_select(0, rows.flatten()).T.contiguous().view(CHANNELS, *rows.shape)
+
+
+def draw_survey(
+    cameras: Mapping[str, Camera],
+    views: Views,
+    device: torch.device,
+    pixels: int = 16000,
+    samples: int = 2048,
+    sharp: bool = False,
+) -> Survey:
+    """The cameras of `views`, in that order, with charts as `draw_chart` makes them."""
+    return Survey([draw_chart(cameras[name], own, pixels, device, sharp) for name, own in views.items()], samples)
 
 
 def _draw_samples(chart: Chart, count: int) -> tuple[Tensor, Tensor]:
