@@ -34,7 +34,7 @@ class DepthCorrection:
 
     def metres(self, sensor: Tensor) -> Tensor:
         """Corrected values of sensor depths; 0 stays 0."""
-        return torch.where(sensor > 0, sensor * self.scale + self.offset, 0)
+        return torch.add(sensor * self.scale, sensor.sign(), alpha=self.offset).clamp_min(0)
 
 
 @dataclass(frozen=True)

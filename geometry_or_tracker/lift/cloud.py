@@ -7,9 +7,22 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-FEATURES = 8
+FEATURES = 8  # bytes a point; each is 128 + 127 x, for x in -1..1
+NORMAL = slice(0, 3)  # in the room frame, facing the camera
+TEXTURE = slice(3, 6)  # fine contrast, medium contrast, blurred log brightness
+TINT = slice(6, 8)  # red and blue against green, as shares of the brightness
 # One point of a PointCloud2. `rgb` holds the bits 0x00RRGGBB.
 POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4"), ("features", "u1", (FEATURES,))])
+
+
+def encode_features(values: Tensor) -> Tensor:
+    """Bytes from values in -1..1."""
+    return (values * 127).add_(128.5).byte()
+
+
+def decode_features(encoded: Tensor) -> Tensor:
+    """Values in -1..1 from bytes."""
+    return encoded.float().sub_(128).div_(127)
 
 
 @dataclass(frozen=True, eq=False)

@@ -32,7 +32,7 @@ class State(IntEnum):
 
     VISIBLE = 0  # some camera sees it
     OCCLUDED = 1  # hidden; carried by its neighbours and its own momentum
-    LOST = 2  # not found for a while; held at its last position
+    LOST = 2  # not recognized for a while: it follows its body if that is, and else keeps its last position
     ENDED = 3  # removed or retired; reported this once
 
 

@@ -1,0 +1,6 @@
+"""Follow 3D points from one feature cloud to the next."""
+
+from .results import MAX_TRACKS, Pixel, Query, State, Tracks
+from .tracker import Tracker, TrackerSettings
+
+__all__ = ["MAX_TRACKS", "Pixel", "Query", "State", "Tracker", "TrackerSettings", "Tracks"]

@@ -1,0 +1,111 @@
+"""The moving surfaces of the room, as nodes that follow them."""
+
+import torch
+from torch import Tensor
+
+from .bodies import BodyIds, find_bodies
+from .foreground import Foreground
+from .graph import Graph, Springs
+from .health import accept
+from .leap import leap
+from .memory import Memory
+from .nearby import nearest, spread_out
+from .nodes import Nodes
+from .refine import refine
+from .surfaces import Surfaces
+from .table import where
+
+CARRIER_SPACING, SUPPORT_SPACING = 0.04, 0.12  # metres
+SUPPORT_REACH = 0.6  # metres from a track
+CANDIDATES = 4000  # moving points that are considered for support at once
+SUPPORT_PERIOD, GROUPING_PERIOD = 0.1, 0.3  # seconds
+LEAP_AFTER = 0.21  # seconds between clouds from which whole bodies are searched for
+LATCH_WITHIN = 0.6  # seconds adrift after which a node may be found by its keyframes, but takes up no new surface
+
+
+class Model:
+    """Carriers are nodes that tracks ride on. The others only lend support, and come and go."""
+
+    def __init__(self, surfaces: Surfaces, bodies: BodyIds) -> None:
+        self.surfaces, self._bodies = surfaces, bodies
+        none = torch.zeros(0, 3, device=surfaces.device)
+        self.nodes = Nodes.at(none, none, none[:, :2])
+        self._memory, self._foreground = Memory(surfaces, self.nodes), Foreground(surfaces)
+        self._steps, self._since_grouping, self._since_support = 0, torch.inf, torch.inf
+        self._random = torch.Generator().manual_seed(0)
+
+    def prepare(self, following: Surfaces, tracks: Tensor | None, max_nodes: int) -> None:
+        """Take from the present cloud what the step to the `following` one needs.
+
+        Support grows on what is about to move: near `tracks` [N, 3], or with None everywhere.
+        """
+        same_views, seconds = following.views is self.surfaces.views, self._seconds_to(following)
+        self._since_support += seconds
+        if same_views:
+            moving = self._foreground.step(self.surfaces, following, seconds)
+            if self._since_support > SUPPORT_PERIOD:
+                self._support(moving, tracks, max_nodes - len(self.nodes))
+        self._memory.look(self.surfaces, self.nodes, self.nodes.adrift < LATCH_WITHIN, self._steps)
+        if not same_views:
+            self._foreground = Foreground(following)
+            self._memory.renumber_views(self.surfaces.views.places_in(following.views))
+
+    def advance(self, surfaces: Surfaces) -> None:
+        """Follow the nodes onto the cloud that was prepared for."""
+        nodes, previous, seconds = self.nodes, self.surfaces, self._seconds_to(surfaces)
+        self.surfaces, self._steps = surfaces, self._steps + 1
+        self._since_grouping += seconds
+        if not len(nodes):
+            return
+        graph = Graph(nodes)
+        if self._since_grouping > GROUPING_PERIOD or seconds > LEAP_AFTER:
+            nodes.body = self._bodies.assign(find_bodies(nodes, graph, surfaces.views.up), nodes.body)
+            self._since_grouping = 0.0
+        if seconds > LEAP_AFTER:
+            guess, wide = leap(nodes, surfaces, previous, seconds), False
+        else:
+            guess, wide = nodes.coast(seconds), bool(nodes.settled.float().mean() < 0.8)
+        fit = refine(nodes, self._memory, Springs(graph, nodes, seconds), surfaces, guess, seconds, wide)
+        accept(nodes, fit, graph.links, surfaces, seconds)
+        nodes.remember(self._steps)
+
+    def retire(self, carriers: Tensor) -> Tensor:
+        """Drop the support that is contradicted, long hidden or long idle. Gives the `carriers` their new indices."""
+        nodes = self.nodes
+        keep = (nodes.doubt < 0.4) & (nodes.unseen < 3) & (nodes.adrift < 2)
+        idle = where(nodes.resting > 12)
+        keep[idle] &= nearest(nodes.position[idle], nodes.position[carriers])[0] < 0.2
+        new_index = keep.index_fill_(0, carriers, True).cumsum(0) - 1
+        if not keep.all():
+            self.nodes = nodes.take(where(keep))
+            self._memory.keep_nodes(keep, new_index)
+        return new_index[carriers]
+
+    def carriers(self, points: Tensor) -> Tensor:
+        """The node that each of points [N, 3] can ride on, made if there is no sound one near."""
+        alone = points[self._nearest_sound(points)[0] > 0.7 * CARRIER_SPACING]
+        self._grow(alone[spread_out(alone, CARRIER_SPACING)])
+        return self._nearest_sound(points)[1]
+
+    def _seconds_to(self, following: Surfaces) -> float:
+        return (following.stamp_ns - self.surfaces.stamp_ns) / 1e9
+
+    def _nearest_sound(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        nodes = self.nodes
+        return nearest(points, nodes.position, (nodes.doubt + nodes.unseen + 0.02 * (nodes.age > 0)).square())
+
+    def _support(self, moving: Tensor, tracks: Tensor | None, room: int) -> None:
+        """Add up to `room` nodes where the `moving` points of the cloud have none."""
+        self._since_support = 0.0
+        sample = torch.randperm(len(moving), generator=self._random)[:CANDIDATES].to(moving.device)
+        points = self.surfaces.points(moving[sample]).T
+        points = points[nearest(points, self.nodes.position, self.nodes.doubt.square())[0] > 0.8 * SUPPORT_SPACING]
+        if tracks is not None:
+            points = points[nearest(points, tracks)[0] < SUPPORT_REACH]
+        self._grow(points[spread_out(points, SUPPORT_SPACING)[: max(room, 0)]])
+
+    def _grow(self, points: Tensor) -> None:
+        if len(points):
+            new = Nodes.at(points, *self.surfaces.describe(points))
+            new.inherit(self.nodes)
+            self.nodes = self.nodes.join(new)

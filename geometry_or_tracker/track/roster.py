@@ -1,0 +1,58 @@
+"""The tracks that have started, and how each sits on its node."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .nodes import Nodes
+from .table import Table, where
+
+LOOSE = -1  # the node of a track that is lost for good
+
+
+@dataclass(eq=False)
+class Roster(Table):
+    """One row a track, in order of id."""
+
+    id: Tensor  # [N]
+    node: Tensor  # [N]
+    local: Tensor  # [N, 2, 3] its offset from the node in metres, and its normal, in the node's frame
+    position: Tensor  # [N, 3] metres, room frame
+    body: Tensor  # [N]
+    seeded: Tensor  # [N] the tracker chose it, and may retire it
+
+    @classmethod
+    def empty(cls, device: torch.device) -> "Roster":
+        """No tracks."""
+        none = torch.zeros(0, dtype=torch.long, device=device)
+        return cls(none, none, torch.zeros(0, 2, 3, device=device), torch.zeros(0, 3, device=device), none, none > 0)
+
+    def with_tracks(
+        self, ids: Tensor, points: Tensor, normals: Tensor, nodes: Nodes, node: Tensor, seeded: bool
+    ) -> "Roster":
+        """Add tracks at points [N, 3] with normals [N, 3], each fixed to its `node` [N]."""
+        rows, local, body = where(node != LOOSE), points.new_zeros(len(ids), 2, 3), torch.full_like(ids, -1)
+        local[rows] = (
+            torch.stack([points[rows] - nodes.position[node[rows]], normals[rows]], 1) @ nodes.rotation[node[rows]]
+        )
+        both = self.join(Roster(ids, node, local, points, body, torch.full_like(ids, seeded, dtype=torch.bool)))
+        return both.take(both.id.argsort())
+
+    @property
+    def riding(self) -> Tensor:
+        """The rows that have a node."""
+        return where(self.node != LOOSE)
+
+    def follow(self, nodes: Nodes) -> tuple[Tensor, Tensor]:
+        """Move with the nodes. Gives velocities and normals [N, 3], which are 0 for loose tracks."""
+        rows, velocity, normal = self.riding, torch.zeros_like(self.position), torch.zeros_like(self.position)
+        node = self.node[rows]
+        offset, normal[rows] = (self.local[rows] @ nodes.rotation[node].mT).unbind(1)
+        self.position[rows], self.body[rows] = nodes.position[node] + offset, nodes.body[node]
+        velocity[rows] = nodes.velocity[node] + torch.linalg.cross(nodes.spin[node], offset)
+        return velocity, normal
+
+    def of_node(self, values: Tensor, loose: float) -> Tensor:
+        """Each track's node's value, from values [nodes]; `loose` where it has no node."""
+        return torch.cat([values, values.new_full((1,), loose)])[self.node]
