@@ -31,8 +31,12 @@ class Doubt(Enum):
         "aim it at something that they see too, or walk through the room"
     )
     THIN = (
-        "it shares too little with the other cameras to be sure of its place; "
+        "it has too little overlap with the other cameras to be sure of its place, and may be in another room; "
         "aim it at more of what they see, or walk through the room"
+    )
+    CONTRADICTED = (
+        "even at its best place the other cameras contradict it, so it may be in another room; "
+        "check that, its intrinsics, and that its depth is registered to colour and synchronized"
     )
     AMBIGUOUS = (
         "ambiguous: two placements explain its view about equally well; "

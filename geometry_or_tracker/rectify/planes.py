@@ -48,11 +48,18 @@ def heights(planes: Tensor, points: Tensor) -> Tensor:
     return planes[:, :3] @ points.T + planes[:, 3:]
 
 
-def floor_likeness(planes: Tensor, members: Tensor, points: Tensor, reach: Tensor, up: Tensor) -> Tensor:
-    """[P]: a floor is large, has nothing under it, and tends to face the top of the images (`up`, their mean)."""
+def floor_likeness(planes: Tensor, members: Tensor, points: Tensor, reach: Tensor, rotations: Tensor) -> Tensor:
+    """[P]: a floor is large, has nothing under it, and lies as cameras with `rotations` [C, 3, 3] would have it."""
     beneath = (heights(planes, points) < -4 * reach).float().mean(1)
-    upright = planes[:, :3] @ up
-    return members.float().mean(1).sqrt() * (0.1 + upright.maximum(-0.4 * upright) ** 2) / (1 + 30 * beneath)
+    return members.float().mean(1).sqrt() * (0.03 + uprightness(planes, rotations) ** 2) / (1 + 30 * beneath)
+
+
+def uprightness(planes: Tensor, rotations: Tensor) -> Tensor:
+    """[P] from 0 to 1. Cameras look level or down, with a side of the image level; most often the bottom."""
+    x, y, z = (planes[:, :3] @ rotations).unbind(-1)
+    level = 1 / (1 + (x.abs().minimum(y.abs()) / 0.3) ** 2)
+    otherwise = torch.stack([0.6 * y, 0.6 * x.abs(), -0.4 * z]).amax(0)
+    return ((-y).maximum(otherwise) * level * (1.5 - 3 * z).clamp(0, 1)).mean(0)
 
 
 def floor_candidates(chart: Chart) -> Tensor:
@@ -60,7 +67,7 @@ def floor_candidates(chart: Chart) -> Tensor:
     pixels = spread_pixels(chart, 3000)
     points, reach = pixels[:, POINT], 0.008 * pixels[:, DEPTH]
     planes, members = find_planes(points, pixels[:, NORMAL], reach)
-    likeness = floor_likeness(planes, members, points, reach, points.new_tensor([0, -1, 0]))
+    likeness = floor_likeness(planes, members, points, reach, torch.eye(3).to(points)[None])
     order = likeness.argsort(descending=True)
     return level_with(planes[order[(members.float().mean(1) > 0.015)[order]]])
 

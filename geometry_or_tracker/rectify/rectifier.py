@@ -11,8 +11,8 @@ from ..geometry import Camera, FrameSet, Quality, Rig, pick_device, rigid
 from ..geometry.errors import refuse_unknown
 from ..settings import Settings, setting
 from .anchors import rescaled
-from .joins import Group
-from .quality import grade
+from .joins import Doubt, Group
+from .quality import grade, sound_cameras
 from .refine import refine
 from .registration import register_depth
 from .room import choose_room, find_floor, keep_room
@@ -136,10 +136,22 @@ class Rectifier:
         notes |= {names[index]: doubt.value for index, doubt in assembly.doubts.items()}
 
         progress("refining", 0.75)
-        placed = sorted(assembly.placed)
-        views = {names[index]: views[names[index]] for index in placed}
-        cameras, poses = refine(cameras, views, torch.stack([assembly.placed[index] for index in placed]), held)
-        return _Placement(cameras, poses, draw_survey(cameras, fewer_instants(views, 1), self.device)), notes
+        rough = {names[index]: assembly.placed[index] for index in sorted(assembly.placed)}
+        placement = self._refined(cameras, views, rough, held)
+        return placement, notes | dict.fromkeys(rough.keys() - placement.cameras.keys(), Doubt.CONTRADICTED.value)
+
+    def _refined(
+        self, cameras: dict[str, Camera], views: Views, rough: dict[str, Tensor], held: Collection[str]
+    ) -> _Placement:
+        """Refine from `rough` poses, and start again without any camera that then turns out not to belong."""
+        while True:
+            views = {name: views[name] for name in rough}
+            refined, poses = refine(cameras, views, torch.stack(list(rough.values())), held)
+            survey = draw_survey(refined, fewer_instants(views, 2), self.device)
+            sound = sound_cameras(survey, poses, torch.tensor([name in held for name in rough], device=self.device))
+            if len(sound) == len(rough):
+                return _Placement(refined, poses, survey)
+            rough = {name: pose for index, (name, pose) in enumerate(rough.items()) if index in sound}
 
     def _group(self, placed: dict[str, Camera], names: Sequence[str]) -> Group:
         poses = {index: placed[name].room_from_camera for index, name in enumerate(names) if name in placed}

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from ..geometry import Camera, Rig, lens, rigid
 from .chart import DEPTH, NORMAL, POINT
-from .planes import find_planes, fit_plane, floor_likeness, heights, level_with, spread_pixels
+from .planes import find_planes, fit_plane, floor_likeness, heights, level_with, spread_pixels, uprightness
 from .survey import Survey
 
 _FLOOR_AREA = 1.0  # square metres; anything smaller is furniture
@@ -28,14 +28,13 @@ def find_floor(survey: Survey, rig_from_camera: Tensor) -> Tensor | None:
     normals = torch.cat([rows[:, NORMAL] @ pose[:3, :3].T for pose, rows in posed])[order]
     reach = 0.008 * torch.cat(pixels)[order, DEPTH]
     planes, members = find_planes(points, normals, reach)
-    up = -rig_from_camera[:, :3, 1].mean(0)
-    best = int(floor_likeness(planes, members, points, reach, up).argmax())
+    rotations = rig_from_camera[:, :3, :3]
+    best = int(floor_likeness(planes, members, points, reach, rotations).argmax())
     plane, member = planes[best], members[best]
     if member.float().mean() < _FLOOR_SHARE or (heights(plane[None], points)[0] < -6 * reach).float().mean() > 0.05:
         return None
     area = 12 * torch.linalg.eigvalsh(points[member].T.cov())[1:].prod().sqrt()
-    looked_at_squarely = (rig_from_camera[:, :3, 2] @ plane[:3]).mean() < -0.5
-    if area < _FLOOR_AREA or (abs(plane[:3] @ up) < 0.3 and not looked_at_squarely):
+    if area < _FLOOR_AREA or uprightness(plane[None], rotations) < 0.3:
         return None
     for _ in range(4):
         height = heights(plane[None], points)[0] / reach

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import combinations
 
 import torch
+from torch import Tensor
 
 from ..geometry import Camera, View, rigid
 from .assemble import Assembly, assemble
 from .hypotheses import Hypotheses, Proposal
-from .joins import Group
+from .joins import Doubt, Group
 from .keypoints import find_keypoints, keypoint_hypotheses
 from .levelled import levelled_hypotheses
 from .planes import floor_candidates
@@ -16,6 +17,8 @@ from .point_pairs import pair_hypotheses, pair_table
 from .survey import Survey
 
 Pairs = Sequence[tuple[int, int]]
+
+_OTHER_FLOORS = 3  # planes of a view that are tried when its likeliest floor leads nowhere
 
 
 def search(
@@ -27,19 +30,21 @@ def search(
     progress: Callable[[str, float], None],
 ) -> Assembly:
     """Place the survey's cameras, of which `views` [C][T] are the images. Each hint is some poses in one frame."""
-    hypotheses = Hypotheses(survey)
+    hypotheses, floors = Hypotheses(survey), [floor_candidates(chart) for chart in survey.charts]
     pairs = [pair for pair in combinations(range(len(survey)), 2) if not set(pair) <= set(held)]
     progress("matching floor plans", 0.15)
-    hypotheses.consider([*_from_hints(hints, pairs), *_from_floors(survey, pairs)])
-    progress("assembling the rig", 0.35)
+    hypotheses.consider([*_from_hints(hints, pairs), *_from_floors(survey, floors, pairs, 1)])
     assembly = assemble(hypotheses, held)
-    pairs = [pair for pair in pairs if not set(pair) <= assembly.settled]
-    if not pairs:
-        return assembly
-    progress("matching shapes and textures", 0.45)
-    hypotheses.consider([*_from_shapes(survey, pairs), *_from_textures(survey, cameras, views, pairs)])
-    progress("assembling the rig", 0.65)
-    return assemble(hypotheses, held)
+    if pairs := [pair for pair in pairs if not set(pair) <= assembly.settled]:
+        progress("matching shapes and textures", 0.4)
+        hypotheses.consider([*_from_shapes(survey, pairs), *_from_textures(survey, cameras, views, pairs)])
+        assembly = assemble(hypotheses, held)
+    lost = {camera for camera, doubt in assembly.doubts.items() if doubt is not Doubt.AMBIGUOUS}
+    if pairs := [pair for pair in pairs if set(pair) & lost]:
+        progress("trying other planes as the floor", 0.6)
+        hypotheses.consider(_from_floors(survey, floors, pairs, _OTHER_FLOORS))
+        assembly = assemble(hypotheses, held)
+    return assembly
 
 
 def _from_hints(hints: Sequence[Group], pairs: Pairs) -> Iterator[Proposal]:
@@ -47,11 +52,13 @@ def _from_hints(hints: Sequence[Group], pairs: Pairs) -> Iterator[Proposal]:
         yield from ((a, b, (rigid.invert(poses[a]) @ poses[b])[None]) for a, b in pairs if a in poses and b in poses)
 
 
-def _from_floors(survey: Survey, pairs: Pairs) -> Iterator[Proposal]:
-    floors = [(camera, level) for camera, chart in enumerate(survey.charts) for level in floor_candidates(chart)[:1]]
-    if len(floors) > 1:
-        wanted = torch.tensor([[(b, a) in pairs for b, _ in floors] for a, _ in floors])
-        yield from levelled_hypotheses(survey, floors, wanted)
+def _from_floors(survey: Survey, candidates: Sequence[Tensor], pairs: Pairs, most: int) -> Iterator[Proposal]:
+    """With each camera's likeliest floor if `most` is 1, otherwise with the other choices among its likeliest few."""
+    choices = [(camera, rank) for camera, own in enumerate(candidates) for rank in range(min(most, len(own)))]
+    wanted = [[(b, a) in pairs and (most > 1) == (i + j > 0) and i + j < most for b, j in choices] for a, i in choices]
+    if any(map(any, wanted)):
+        floors = [(camera, candidates[camera][rank]) for camera, rank in choices]
+        yield from levelled_hypotheses(survey, floors, torch.tensor(wanted))
 
 
 def _from_shapes(survey: Survey, pairs: Pairs) -> Iterator[Proposal]:
