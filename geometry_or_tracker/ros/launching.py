@@ -128,12 +128,14 @@ def _node(executable: str, stages: Sequence[str], values: Values, then: Sequence
     }
     path = Path(launch_config.log_dir) / f"{executable}.yaml"
     path.write_text(json.dumps(sections, ensure_ascii=False, indent=1), encoding="utf-8")  # JSON keeps text as text
+    # Idle torch threads spin by default, which takes the cores from the other nodes' processes.
+    sharing = {} if executable == "pipeline" or "OMP_WAIT_POLICY" in os.environ else {"OMP_WAIT_POLICY": "PASSIVE"}
     return Node(
         package=PACKAGE,
         executable=executable,
         parameters=[path],
         output="screen",
-        additional_env=tuning(),
+        additional_env=tuning() | sharing,
         sigterm_timeout="60",  # time to export the tracks
         on_exit=_on_exit(executable, then),
     )
