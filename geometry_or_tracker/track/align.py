@@ -10,6 +10,7 @@ from .surfaces import Surfaces
 
 FINE, MEDIUM, COARSE = range(3)  # levels of texture; the last is plain brightness
 TEXTURE_NOISE = (0.25, 0.1, 0.05)  # of each level
+AGREEMENT = 3  # the power by which a patch's texture counts less as it matches less
 DEPTH_NOISE = 0.006  # metres along the normal
 MATCH_DISTANCE, MATCH_TINT = 0.035, 0.05  # at which a point's weight halves
 FOUND_DISTANCE, FOUND_TINT = 0.05, 0.12  # at which it counts as half found; real cameras disagree this much
@@ -19,10 +20,10 @@ class Alignment:
     """Point-to-plane and texture terms. Their Jacobians come from the patches, so an iteration only samples.
 
     `rotation` [N, 3, 3] is the nodes' guessed one, `slack` [M] the metres of depth error to expect beyond the sensor's,
-    and `trust` the weight of texture.
+    and `trust` [3, M] the weight of each level of texture.
     """
 
-    def __init__(self, patches: Patches, surfaces: Surfaces, rotation: Tensor, slack: Tensor, trust: float) -> None:
+    def __init__(self, patches: Patches, surfaces: Surfaces, rotation: Tensor, slack: Tensor, trust: Tensor) -> None:
         self._patches, self._surfaces, self._slack, self._trust = patches, surfaces, slack[:, None], trust
         vectors = (rotation[patches.node] @ patches.vectors.flatten(2)).view(patches.vectors.shape)
         self._vectors = vectors.permute(2, 1, 0, 3).contiguous()  # [5, 3, M, P] in the room's axes
@@ -54,7 +55,13 @@ class Alignment:
         shade = patches.texture[:, level] - surfaces.texture(level, view, u, v)
         if level == COARSE:
             shade -= (shade * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True).clamp_min(1e-3)
-        sums += self._sums(2 + level, shade, weight * self._trust / (shade.square() / 4 + TEXTURE_NOISE[level] ** 2))
+        else:  # a pattern that matches is paint; one that does not is noise, or shading that stays with the light
+            signal, error = (
+                (values.square() * weight).sum(1, keepdim=True) for values in (patches.texture[:, level], shade)
+            )
+            weight = weight * (signal / (signal + error + 1e-6)) ** AGREEMENT
+        weight = weight * self._trust[level, :, None]
+        sums += self._sums(2 + level, shade, weight / (shade.square() / 4 + TEXTURE_NOISE[level] ** 2))
         return sums.new_zeros(len(room_from_node), 6, 7).index_add_(0, patches.node, sums)
 
     def found(self, nodes: int) -> Tensor:

@@ -10,9 +10,8 @@ from .planar import cross, dot, pick, planes
 NEAR_LINKS, HUB_LINKS = 8, 4  # of each node
 HUB_EVERY, MAX_HUBS = 12, 64  # one node in so many is a hub
 REACH = 0.35  # metres beyond which a link soon stops pulling
-STIFFNESS = 0.15
-RESTLESS = 3.0  # how much a link's past variance weakens the pull to its usual shape
-OTHER_BODY = 0.01  # the share of it that is left between two bodies
+STIFFNESS = 0.12
+RESTLESS = 2.0  # how much a link's past variance weakens the pull to its usual shape
 TEARING = 0.7  # the power of the miss by which a spring gives way; at 1 a limb can be torn off and left behind
 
 
@@ -48,9 +47,9 @@ class Springs:
         give = (0.004 + 0.04 * graph.length) ** 2  # square metres, even in the steadiest link
         short = 1 / (give + 0.1 * graph.variance + dot(slip, slip))
         long = 1 / (4 * give + RESTLESS * graph.variance)
-        kin = (nodes.body == nodes.body[graph.links]) | (nodes.body < 0)
+        kin = (nodes.body == nodes.body[graph.links]) & ((nodes.body >= 0) | (graph.length < REACH))
         other = graph.links != torch.arange(len(nodes), device=slip.device)
-        share = torch.where(kin, 1, OTHER_BODY) * other / (1 + (graph.length / REACH) ** 6)
+        share = (kin & other) / (1 + (graph.length / REACH) ** 6)
         self._stiffness = STIFFNESS * share * (short + long)
         self._tolerance = 4 / (short + long)
         present = dot(planes(nodes.rotation)[:, :, None], (graph.apart + 0.5 * slip)[:, None])

@@ -4,43 +4,55 @@ import torch
 from torch import Tensor
 
 from ..geometry import rigid
-from .nodes import Nodes, Poses
+from .nearby import nearest
+from .nodes import REST_AFTER, Nodes, Poses
 from .refine import Fit
 from .surfaces import Surfaces
 
 SEEN, RECOGNIZED = 0.3, 0.4  # shares of a recent patch, and of a keyframe, that must be found
 REST_TOGETHER, REST_ALONE = 0.005, 0.025  # metres that a node's neighbours on average, and it alone, may stray at rest
-REST_AFTER = 0.4  # seconds within those bounds, after which a node is held still
+STIR = 0.12  # metres within which motion in the images counts as a node's own
+CALM_AFTER, CALM_SLACK = 0.5, 2.5  # seconds without any on its body, after which the bounds are so much wider
 # The share of its speed that an unseen node keeps after a second, when its body is recognized and when it is not.
 COASTING, COASTING_ADRIFT = 0.8, 0.2
 SPIN_KEPT = 0.95  # a step, as nothing stops a smooth round thing from seeming to spin
 MAX_DOUBT = 4.0  # seconds, so that a node that is found again recovers quickly
 
 
-def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, seconds: float) -> None:
-    """Move the nodes to their fitted poses, and run their clocks. `links` [E, N] are each node's neighbours."""
+def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, moving: Tensor, seconds: float) -> None:
+    """Move the nodes to their fitted poses, and run their clocks.
+
+    `links` [E, N] are each node's neighbours, and `moving` [M, 3] the points at which the images show motion.
+    """
+    stirred = _with_body(nodes.body, nearest(nodes.position, moving)[0] < STIR, 0.0)
+    nodes.calm = (nodes.calm + seconds + CALM_AFTER * ~nodes.settled) * ~stirred
     seen, recognized = fit.recent > SEEN, fit.anchored > RECOGNIZED
-    held = recognized | _body_recognized(nodes.body, recognized)
+    carried = _with_body(nodes.body, recognized, 0.05)
+    was_held = nodes.held
     position, rotation = _hold_resting(nodes, fit.poses, links, seconds)
-    kept = torch.where(seen, 1, torch.where(held, COASTING**seconds, COASTING_ADRIFT**seconds))[:, None]
+    kept = torch.where(seen, 1, torch.where(carried, COASTING**seconds, COASTING_ADRIFT**seconds))
+    kept = torch.where(nodes.calm < CALM_AFTER, kept, 0.5)
+    kept = torch.where(was_held, 0.5, kept)[:, None]  # the step that breaks free has been building up
     nodes.velocity = (position - nodes.position) / seconds * kept
     nodes.spin = rigid.vector_from_rotation(rotation @ nodes.rotation.mT) / seconds * kept * SPIN_KEPT
     nodes.position, nodes.rotation, nodes.settled = position, rotation, torch.ones_like(seen)
 
     against = min(seconds, 0.15) * _contradiction(surfaces, position, seen, tried=fit.anchored >= 0)
     nodes.doubt = torch.where(recognized, nodes.doubt / 2, (nodes.doubt + against).clamp_max(MAX_DOUBT))
-    waiting = (nodes.resting >= REST_AFTER) & (nodes.doubt < 0.5)  # what rests and is merely hidden is still there
-    nodes.adrift = (nodes.adrift + min(seconds, 0.5) * ~waiting) * ~held
+    # What was hardly moving when it was hidden is still there.
+    waiting = (nodes.adrift == 0) & (nodes.velocity.norm(dim=1) < 0.15) & (nodes.doubt < 0.5)
+    nodes.adrift = (nodes.adrift + min(seconds, 0.5) * ~waiting) * ~carried
     nodes.unseen = (nodes.unseen + seconds) * ~seen
     nodes.age = nodes.age + seconds
 
 
 def _hold_resting(nodes: Nodes, poses: Poses, links: Tensor, seconds: float) -> Poses:
-    """Noise must not add up to motion. Slow real motion does: the keyframes pull harder until the node breaks free."""
+    """Noise must not add up to motion. Slow real motion does: a held node keeps its patches until it breaks free."""
     stray = poses.position - nodes.rest_position
+    stray = torch.where(nodes.calm[:, None] < CALM_AFTER, stray, stray / CALM_SLACK)
     still = (stray[links].mean(0).norm(dim=1) < REST_TOGETHER) & (stray.norm(dim=1) < REST_ALONE)
     nodes.resting = (nodes.resting + seconds + REST_AFTER * ~nodes.settled) * still
-    held = (nodes.resting >= REST_AFTER)[:, None]
+    held = nodes.held[:, None]
     position = torch.where(held, nodes.position, poses.position)
     nodes.rest_position = torch.where(still[:, None] & ~held, nodes.rest_position, position)
     return Poses(position, torch.where(held[..., None], nodes.rotation, poses.rotation))
@@ -54,8 +66,8 @@ def _contradiction(surfaces: Surfaces, position: Tensor, seen: Tensor, tried: Te
     return torch.where(on_surface, tried.float(), 2.0 * in_the_open)
 
 
-def _body_recognized(body: Tensor, recognized: Tensor) -> Tensor:
-    """[N] whether enough of each node's body is recognized to carry the rest."""
+def _with_body(body: Tensor, flag: Tensor, share: float) -> Tensor:
+    """[N] whether a node has the flag, or this share of its body and at least two nodes do."""
     group = body.unique(return_inverse=True)[1]
-    enough = group.bincount(recognized.float()) >= (0.05 * group.bincount()).clamp_min(2)
-    return enough[group] & (body >= 0)
+    enough = group.bincount(flag.float()) >= (share * group.bincount()).clamp_min(2)
+    return flag | (enough[group] & (body >= 0))

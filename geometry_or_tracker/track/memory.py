@@ -20,7 +20,9 @@ class Memory:
         self.recent = self.keyframes = retrieve(surfaces, nodes, surfaces.sight(nodes.position), none, none, 0)
 
     def look(self, surfaces: Surfaces, nodes: Nodes, active: Tensor, step: int) -> None:
-        """Replace the recent patches of the `active` nodes [N]. A side not seen before becomes a keyframe."""
+        """Give the `active` nodes [N] new recent patches, unless they rest. A new side becomes a keyframe."""
+        resting = nodes.held & (nodes.unseen == 0) & (nodes.age > 0)
+        kept, active = self.recent.take(where(resting[self.recent.node])), active & ~resting
         sight = surfaces.sight(nodes.position)
         facing = sight.facing(nodes.normal_room())
         on_surface = sight.measured & (sight.gap > -0.06) & (sight.gap < 0.1)
@@ -28,7 +30,8 @@ class Memory:
         merit = torch.where(on_surface, facing + 1.2, 0.01 * at_edge) / sight.z.clamp_min(0.1) * active[:, None]
         merit, view = merit.topk(min(RECENT_VIEWS, surfaces.views.count), 1)
         node, rank = (merit > 0).nonzero().T
-        self.recent = recent = retrieve(surfaces, nodes, sight, node, view[node, rank], step)
+        recent = retrieve(surfaces, nodes, sight, node, view[node, rank], step)
+        self.recent = kept.join(recent)
 
         owners = self.keyframes.node
         likeness = self._likeness(nodes.rotation, sight)

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from ..lift.cloud import TINT
 from .bodies import BodyIds, find_bodies
 from .foreground import Foreground
 from .graph import Graph, Springs
@@ -11,13 +12,15 @@ from .leap import leap
 from .memory import Memory
 from .nearby import nearest, spread_out
 from .nodes import Nodes
+from .planar import dot
 from .refine import refine
 from .surfaces import Surfaces
 from .table import where
 
 CARRIER_SPACING, SUPPORT_SPACING = 0.04, 0.12  # metres
 SUPPORT_REACH = 0.6  # metres from a track
-CANDIDATES = 4000  # moving points that are considered for support at once
+SURROUND, SURROUND_STRIDE = 0.25, 5  # metres round a new carrier, and pixels between the points tried there
+CANDIDATES = 3000  # moving points that are considered for support at once
 SUPPORT_PERIOD, GROUPING_PERIOD = 0.1, 0.3  # seconds
 LEAP_AFTER = 0.21  # seconds between clouds from which whole bodies are searched for
 LATCH_WITHIN = 0.6  # seconds adrift after which a node may be found by its keyframes, but takes up no new surface
@@ -26,15 +29,16 @@ LATCH_WITHIN = 0.6  # seconds adrift after which a node may be found by its keyf
 class Model:
     """Carriers are nodes that tracks ride on. The others only lend support, and come and go."""
 
-    def __init__(self, surfaces: Surfaces, bodies: BodyIds) -> None:
-        self.surfaces, self._bodies = surfaces, bodies
+    def __init__(self, surfaces: Surfaces, bodies: BodyIds, max_support: int) -> None:
+        self.surfaces, self._bodies, self._max_support, self._carriers = surfaces, bodies, max_support, 0
         none = torch.zeros(0, 3, device=surfaces.device)
         self.nodes = Nodes.at(none, none, none[:, :2])
         self._memory, self._foreground = Memory(surfaces, self.nodes), Foreground(surfaces)
+        self._moving = none  # [M, 3] points at which the images last showed motion
         self._steps, self._since_grouping, self._since_support = 0, torch.inf, torch.inf
         self._random = torch.Generator().manual_seed(0)
 
-    def prepare(self, following: Surfaces, tracks: Tensor | None, max_nodes: int) -> None:
+    def prepare(self, following: Surfaces, tracks: Tensor | None) -> None:
         """Take from the present cloud what the step to the `following` one needs.
 
         Support grows on what is about to move: near `tracks` [N, 3], or with None everywhere.
@@ -42,9 +46,10 @@ class Model:
         same_views, seconds = following.views is self.surfaces.views, self._seconds_to(following)
         self._since_support += seconds
         if same_views:
-            moving = self._foreground.step(self.surfaces, following, seconds)
+            self._moving = self._sample(self._foreground.step(self.surfaces, following, seconds))
             if self._since_support > SUPPORT_PERIOD:
-                self._support(moving, tracks, max_nodes - len(self.nodes))
+                self._support(self._moving, tracks)
+                self._since_support = 0.0
         self._memory.look(self.surfaces, self.nodes, self.nodes.adrift < LATCH_WITHIN, self._steps)
         if not same_views:
             self._foreground = Foreground(following)
@@ -66,7 +71,7 @@ class Model:
         else:
             guess, wide = nodes.coast(seconds), bool(nodes.settled.float().mean() < 0.8)
         fit = refine(nodes, self._memory, Springs(graph, nodes, seconds), surfaces, guess, seconds, wide)
-        accept(nodes, fit, graph.links, surfaces, seconds)
+        accept(nodes, fit, graph.links, surfaces, self._moving, seconds)
         nodes.remember(self._steps)
 
     def retire(self, carriers: Tensor) -> Tensor:
@@ -76,6 +81,7 @@ class Model:
         idle = where(nodes.resting > 12)
         keep[idle] &= nearest(nodes.position[idle], nodes.position[carriers])[0] < 0.2
         new_index = keep.index_fill_(0, carriers, True).cumsum(0) - 1
+        self._carriers = len(carriers.unique())
         if not keep.all():
             self.nodes = nodes.take(where(keep))
             self._memory.keep_nodes(keep, new_index)
@@ -84,7 +90,10 @@ class Model:
     def carriers(self, points: Tensor) -> Tensor:
         """The node that each of points [N, 3] can ride on, made if there is no sound one near."""
         alone = points[self._nearest_sound(points)[0] > 0.7 * CARRIER_SPACING]
-        self._grow(alone[spread_out(alone, CARRIER_SPACING)])
+        alone = alone[spread_out(alone, CARRIER_SPACING)]
+        self._grow(alone)
+        self._carriers += len(alone)
+        self._surround(alone)
         return self._nearest_sound(points)[1]
 
     def _seconds_to(self, following: Surfaces) -> float:
@@ -94,15 +103,29 @@ class Model:
         nodes = self.nodes
         return nearest(points, nodes.position, (nodes.doubt + nodes.unseen + 0.02 * (nodes.age > 0)).square())
 
-    def _support(self, moving: Tensor, tracks: Tensor | None, room: int) -> None:
-        """Add up to `room` nodes where the `moving` points of the cloud have none."""
-        self._since_support = 0.0
-        sample = torch.randperm(len(moving), generator=self._random)[:CANDIDATES].to(moving.device)
-        points = self.surfaces.points(moving[sample]).T
+    def _surround(self, points: Tensor) -> None:
+        """Support new carriers [N, 3] on the like-coloured surface round them, whether or not that is seen to move."""
+        surfaces = self.surfaces
+        index = surfaces.window(surfaces.sight(points), 2, SURROUND_STRIDE).flatten(1)
+        apart, unlike = (
+            surfaces.points(index) - points.T[..., None],
+            surfaces.features(index, TINT) - surfaces.describe(points)[1].T[..., None],
+        )
+        self._support(self._sample(index[(dot(apart, apart) < SURROUND**2) & (dot(unlike, unlike) < 0.04**2)]), None)
+
+    def _sample(self, index: Tensor) -> Tensor:
+        """At most CANDIDATES of these points of the cloud, [M, 3], in random order."""
+        sample = torch.randperm(len(index), generator=self._random)[:CANDIDATES].to(index.device)
+        return self.surfaces.points(index[sample]).T
+
+    def _support(self, points: Tensor, tracks: Tensor | None) -> None:
+        """Add nodes where points [M, 3] have none, and are near `tracks` if those are given."""
         points = points[nearest(points, self.nodes.position, self.nodes.doubt.square())[0] > 0.8 * SUPPORT_SPACING]
         if tracks is not None:
             points = points[nearest(points, tracks)[0] < SUPPORT_REACH]
-        self._grow(points[spread_out(points, SUPPORT_SPACING)[: max(room, 0)]])
+        self._grow(
+            points[spread_out(points, SUPPORT_SPACING)[: max(self._max_support + self._carriers - len(self.nodes), 0)]]
+        )
 
     def _grow(self, points: Tensor) -> None:
         if len(points):

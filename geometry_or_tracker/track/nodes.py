@@ -11,6 +11,7 @@ from .nearby import nearest
 from .table import Table, where
 
 HISTORY = 8  # past poses of a node; each is about twice as old as the one before
+REST_AFTER = 0.4  # seconds near its rest position, after which a node is held still
 KIN = 0.35  # metres within which a new node takes over its neighbour's motion and past
 
 
@@ -39,6 +40,7 @@ class Nodes(Table):
     doubt: Tensor  # [N] time for which the cameras have contradicted it
     unseen: Tensor  # [N] time since a camera measured it
     adrift: Tensor  # [N] time since it, or its body, was recognized
+    calm: Tensor  # [N] time since the images showed motion on its body
     resting: Tensor  # [N] time for which it has kept to its rest position
     rest_position: Tensor  # [N, 3]
 
@@ -47,7 +49,7 @@ class Nodes(Table):
         """Nodes with no past."""
         count = len(position)
         identity = torch.eye(3, device=position.device)
-        clocks = {name: position.new_zeros(count) for name in ("age", "doubt", "unseen", "adrift", "resting")}
+        clocks = {name: position.new_zeros(count) for name in ("age", "doubt", "unseen", "adrift", "calm", "resting")}
         return cls(
             position=position,
             rotation=identity.repeat(count, 1, 1),
@@ -75,7 +77,7 @@ class Nodes(Table):
         self.past_position[rows] = parents.past_position + (turn @ offset[:, None, :, None])[..., 0]
         self.velocity[rows] = parents.velocity + torch.linalg.cross(parents.spin, offset)
         self.spin[rows], self.settled[rows], self.body[rows] = parents.spin, parents.settled, parents.body
-        self.resting[rows] = parents.resting.clamp_max(1)
+        self.resting[rows], self.calm[rows] = parents.resting.clamp_max(1), parents.calm
 
     def coast(self, seconds: float) -> Poses:
         """Where the nodes would be at their present speed."""
@@ -95,6 +97,11 @@ class Nodes(Table):
             setattr(self, name, rigid.transform(new_from_old, scale * getattr(self, name)))
         self.rotation, self.past_rotation = turn @ self.rotation, turn @ self.past_rotation
         self.velocity, self.spin = scale * self.velocity @ turn.T, self.spin @ turn.T
+
+    @property
+    def held(self) -> Tensor:
+        """[N] whether each is at rest."""
+        return self.resting >= REST_AFTER
 
     def paths(self) -> Tensor:
         """[N, 3 HISTORY] in which distance is the RMS distance between two nodes over their past."""

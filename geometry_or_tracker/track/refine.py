@@ -17,9 +17,11 @@ from .surfaces import Surfaces
 SCHEDULE = ((COARSE, 4.0), (COARSE, 2.5), (MEDIUM, 1.5), (MEDIUM, 1.0), (FINE, 1.0))
 WIDE = ((COARSE, 10.0),) * 3 + ((COARSE, 6.0),) * 3 + ((COARSE, 4.0),) * 2  # first, when velocities are unknown
 RECENT_WEIGHT, KEYFRAME_WEIGHT = 0.3, 0.5  # below 1, as neighbouring patches share their points
-RECENT_TEXTURE, KEYFRAME_TEXTURE = 1.0, 0.5  # shading changes as a surface turns away from its keyframe
+RECENT_TEXTURE, KEYFRAME_TEXTURE = 1.5, 0.6  # shading changes as a surface turns away from its keyframe
 SLACK = 0.004  # metres of depth error for a keyframe's age, and again if another camera took it
 ACCELERATION = (30.0, 100.0)  # m/s^2 and rad/s^2. Generous, since the springs add up a whole body's inertia.
+HIDDEN = 50.0  # times as much again for a node that no camera sees
+AT_REST = (0.05, 0.5)  # metres and radians by which a node that has been resting may start in one step
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,8 +39,12 @@ def refine(
     """Balance the patches, the springs and the guess. `wide` searches further first."""
     position, rotation = guess
     anchors, foreign = memory.anchors(rotation, surfaces.sight(position))
-    recent = Alignment(memory.recent, surfaces, rotation, position.new_zeros(len(memory.recent)), RECENT_TEXTURE)
-    anchored = Alignment(anchors, surfaces, rotation, SLACK * (1 + foreign), KEYFRAME_TEXTURE)
+    trust = position.new_full((3, len(memory.recent)), RECENT_TEXTURE)
+    trust[COARSE] = ~nodes.held[memory.recent.node]  # blurred brightness takes in whatever passes in front
+    recent = Alignment(memory.recent, surfaces, rotation, position.new_zeros(len(memory.recent)), trust)
+    anchored = Alignment(
+        anchors, surfaces, rotation, SLACK * (1 + foreign), position.new_full((3, len(anchors)), KEYFRAME_TEXTURE)
+    )
     inertia, solver = _inertia(nodes, seconds), Solver(springs, position, rotation)
     moved = torch.zeros_like(inertia)
     for level, looseness in (WIDE if wide else ()) + SCHEDULE:
@@ -57,4 +63,5 @@ def refine(
 def _inertia(nodes: Nodes, seconds: float) -> Tensor:
     """[N, 6] how firmly each node keeps to the guess. Hidden nodes hardly do, so that they follow visible ones."""
     spread = nodes.position.new_tensor(ACCELERATION).repeat_interleave(3) * min(max(seconds, 0.03), 0.1) ** 2
-    return (spread * (1 + 4 * ~nodes.settled + 5 * (nodes.unseen > 0))[:, None]) ** -2
+    inertia = (spread * (1 + 4 * ~nodes.settled + HIDDEN * (nodes.unseen > 0))[:, None]) ** -2
+    return inertia + (nodes.resting > 1)[:, None] * nodes.position.new_tensor(AT_REST).repeat_interleave(3) ** -2

@@ -16,7 +16,7 @@ def seed_candidates(nodes: Nodes, roster: Roster) -> Tensor:
     """Nodes that move, are sound, are part of a body and carry no track; the bodies take turns."""
     travelled = (nodes.past_position - nodes.position[:, None]).norm(dim=-1).amax(1)
     ready = (nodes.age > PROBATION) & (nodes.resting < nodes.age) & (travelled > TRAVELLED) & (nodes.body >= 0)
-    ready &= (nodes.doubt < 0.05) & (nodes.unseen == 0) & (nodes.resting < 1)
+    ready &= (nodes.doubt < 0.05) & (nodes.unseen == 0) & (nodes.resting < 1) & (nodes.calm == 0)
     free = where(ready.index_fill_(0, roster.node[roster.riding], False))
     body, order = nodes.body[free].sort(stable=True)
     tracked = roster.body.sort().values

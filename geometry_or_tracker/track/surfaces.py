@@ -43,7 +43,7 @@ class Surfaces:
         self.views, self.stamp_ns, self.device = views, cloud.stamp_ns, views.origin.device
         xyz = cloud.xyz.to(self.device).permute(3, 0, 1, 2).contiguous().flatten(2)  # [3, V, H * W]
         to_depth = views.image_from_room[:, 2].T[..., None]
-        self._depth = dot(to_depth[:3], xyz).add_(to_depth[3]).flatten().nan_to_num_(0)
+        self.depth = dot(to_depth[:3], xyz).add_(to_depth[3]).nan_to_num_(0).view(cloud.xyz.shape[:3])  # [V, H, W]
         self._xyz = xyz.nan_to_num(NOWHERE).flatten(1)
         features = cloud.features.to(self.device)
         self._features = features.contiguous().view(torch.int64).flatten()  # all eight bytes in one gather
@@ -60,7 +60,7 @@ class Surfaces:
 
     def depths(self, index: Tensor) -> Tensor:
         """[...] metres along each pixel's camera axis; 0 = none."""
-        return pick(self._depth, index)
+        return pick(self.depth.view(-1), index)
 
     def features(self, index: Tensor, channels: slice = slice(None)) -> Tensor:
         """[C, ...] in -1..1."""
@@ -86,9 +86,9 @@ class Surfaces:
             u, v, z, inside, inside & (depth > 0), depth - z, normalize(views.origin - points[:, None], dim=-1)
         )
 
-    def window(self, sight: Sight, reach: int) -> Tensor:
+    def window(self, sight: Sight, reach: int, stride: int = 1) -> Tensor:
         """Indices [N, V, (2 reach + 1)^2] of the pixels round each projection, row by row."""
-        du, dv = (pixel_grid(2 * reach + 1, 2 * reach + 1).to(self.device) - reach).T
+        du, dv = (pixel_grid(2 * reach + 1, 2 * reach + 1).to(self.device) - reach).T * stride
         view = torch.arange(self.views.count, device=self.device)[:, None]
         return self.index(view, sight.u[..., None] + du, sight.v[..., None] + dv)
 

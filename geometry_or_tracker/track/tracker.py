@@ -99,7 +99,7 @@ class Tracker:
         surfaces, model = self._surfaces(cloud), self._model
         self._frame = self._frame + 1 if frame is None else frame
         if model is None:
-            model = self._model = Model(surfaces, self._bodies)
+            model = self._model = Model(surfaces, self._bodies, self.settings.max_support)
         else:
             self._advance(model, surfaces)
         self._start_due(model)
@@ -125,8 +125,7 @@ class Tracker:
     def _advance(self, model: Model, surfaces: Surfaces) -> None:
         roster = self._roster
         rows = roster.riding
-        max_nodes = len(roster.node[rows].unique()) + self.settings.max_support
-        model.prepare(surfaces, None if self.seed else roster.position[rows], max_nodes)
+        model.prepare(surfaces, None if self.seed else roster.position[rows])
         old, new = model.surfaces.views.rig, surfaces.views.rig
         if old is not new and (change := frame_change(old, new)):
             new_from_old, scale = change[0].to(self.device), change[1]

@@ -23,7 +23,9 @@ class Views:
         self.focal = K[:, 0, 0].float().to(device)  # [V] pixels
         self.up = _vertical(room_from_camera[:, :3, :3]).float().to(device)  # [3]
         index = torch.arange(self.count * height * width, dtype=torch.int32, device=device)
-        self.lattice = index.view(-1, height, width)[:, 1::LATTICE, 1::LATTICE].flatten()
+        cells = index.view(-1, height, width).unfold(1, LATTICE, LATTICE).unfold(2, LATTICE, LATTICE)
+        self.cells = cells.shape[:3]
+        self.lattice = cells[..., LATTICE // 2, LATTICE // 2].flatten()  # the middle pixel of each cell
 
     def places_in(self, other: "Views") -> Tensor:
         """[V] each view's index among the other's, or -1."""
