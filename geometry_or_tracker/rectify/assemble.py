@@ -9,6 +9,7 @@ from .hypotheses import Hypotheses
 from .joins import Doubt, Group, Join, join
 
 _STRONG_SUPPORT, _STRONG_CONFLICT, _STRONG_MARGIN = 0.4, 0.6, 0.5
+_WARY = 0.25  # margin asked on a second try, once the scene has shown itself ambiguous: luck must not decide
 _MOVES = 4  # how often a challenge may move a part of the rig before it is left out instead
 
 
@@ -33,12 +34,12 @@ def assemble(hypotheses: Hypotheses, held: Group) -> Assembly:
     placed, verdicts = best
     while True:  # a camera that was left out with a doubtful group may be sure by itself
         offers = {c: join(hypotheses, placed, {c: identity}) for c in cameras if c not in placed}
-        sure = [offer for offer in offers.values() if offer.doubt is None]
+        sure = [offer for offer in offers.values() if offer.doubt is None and offer.margin > _WARY]
         if not sure:
             break
         placed = placed | max(sure, key=lambda offer: offer.merit).moved
     settled = {camera for camera, verdict in verdicts.items() if _strong(verdict)} | set(held)
-    return Assembly(placed, {c: offer.doubt for c, offer in offers.items() if offer.doubt}, settled)
+    return Assembly(placed, {c: offer.doubt or Doubt.AMBIGUOUS for c, offer in offers.items()}, settled)
 
 
 def _merge(hypotheses: Hypotheses, groups: list[Group]) -> tuple[list[Group], list[frozenset[int]]]:
@@ -81,14 +82,14 @@ def _challenge(
 
     Returns what is left of the group, and the last verdict on each of its cameras.
     """
-    moves = 0
+    moves, needed = 0, 0.0
     while len(group) > max(1, len(held)):
         verdicts = {}
         for part in _parts(set(group), seams, held):
             rest = {camera: pose for camera, pose in group.items() if camera not in part}
             verdicts[part] = join(hypotheses, rest, {camera: group[camera] for camera in part}, in_place=True)
         moved = {part: verdict for part, verdict in verdicts.items() if not verdict.stayed and verdict.doubt is None}
-        doubted = {part: verdict for part, verdict in verdicts.items() if verdict.doubt or not verdict.stayed}
+        doubted = {part: v for part, v in verdicts.items() if v.doubt or not v.stayed or v.margin < needed}
         if not doubted:
             return group, {c: verdicts.get(frozenset([c])) or next(iter(verdicts.values())) for c in group}
         if moved and moves < _MOVES:
@@ -97,6 +98,7 @@ def _challenge(
         else:
             part = min(doubted, key=lambda part: (doubted[part].doubt in (None, Doubt.AMBIGUOUS), doubted[part].margin))
             group = {camera: pose for camera, pose in group.items() if camera not in part}
+            needed = _WARY if doubted[part].doubt is Doubt.AMBIGUOUS else needed
     return group, {}
 
 

@@ -32,16 +32,21 @@ class Chart:
     centre: tuple[float, float]
 
 
-def draw_chart(
-    camera: Camera, views: Sequence[View | None], pixels: int, device: torch.device, sharp: bool = False
-) -> Chart:
-    """About `pixels` pixels an instant, undistorted and with the camera's depth correction applied.
+@dataclass(frozen=True)
+class Detail:
+    """How finely a rig is looked at."""
 
-    Slopes of brightness are blurred, so that they pull from farther away, unless the chart is to be `sharp`.
-    """
+    pixels: int = 16000  # of a chart, at each instant
+    samples: int = 2048  # of a camera, to compare with the others
+    sharp: bool = False  # otherwise slopes of brightness are blurred, so that they pull from farther away
+    leniency: float = 1.0  # multiplies every tolerance
+
+
+def draw_chart(camera: Camera, views: Sequence[View | None], detail: Detail, device: torch.device) -> Chart:
+    """Undistorted, and with the camera's depth correction applied. At least one view must be there."""
     present = [t for t, view in enumerate(views) if view is not None]
     shown = [view for view in views if view is not None]
-    focal, (left, top), (width, height) = _window(camera, shown, pixels)
+    focal, (left, top), (width, height) = _window(camera, shown, detail.pixels)
     fine = (lens.pixel_grid(height * _SUB, width * _SUB).to(device) - _SUB // 2) / (_SUB * focal)
     rays = F.pad(fine + fine.new_tensor([left, top]), (0, 1), value=1.0)
     source = camera.project(rays).unflatten(0, (height * _SUB, width * _SUB))
@@ -51,17 +56,13 @@ def draw_chart(
     depth, normal = _fit_planes(_pooled_depth(camera, shown, source), rays, focal)
     normal = _smoothed(normal)
     color = _colors(shown, source[middle], camera.K[0, 0] / focal)
-    nearest = -torch.where(depth > 0, depth, torch.inf)
-    for _ in range(max(1, round(_SIDEWAYS * focal))):
-        nearest = _dilate(nearest)
-    nearest = -nearest
-    nearest = torch.where(depth > 0, nearest, 0)
+    nearest = _nearest(depth, max(1, round(_SIDEWAYS * detail.leniency * focal)))
     moving = (depth > 0) & (depth < 0.9 * nearest.amax(0))
     moving = _dilate(-_dilate(-moving.float())) * (depth > 0)  # flicker along edges is too thin to survive
     contrast = _dilate(color[:, :1]) + _dilate(-color[:, :1])
     smooth = _dilate(depth) + _dilate(-depth) < 0.1 * depth
     slope = torch.cat(torch.gradient(color[:, :1], dim=(3, 2)), 1) * (smooth * focal)
-    slope = slope if sharp else _blurred(_blurred(_blurred(F.softshrink(slope, _GLOSS * focal)))) * smooth
+    slope = slope if detail.sharp else _blurred(_blurred(_blurred(F.softshrink(slope, _GLOSS * focal)))) * smooth
 
     maps = rays.new_zeros(len(views), height, width, CHANNELS)
     layers = [rays * depth, normal, nearest, moving, color, contrast, slope]
@@ -91,7 +92,7 @@ def _pooled_depth(camera: Camera, views: Sequence[View], source: Tensor) -> Tens
     sensors = [torch.as_tensor(view.depth, device=source.device) for view in views]
     lookups = {shape: camera.depth_index(source, shape) for shape in {sensor.shape for sensor in sensors}}
     fine = torch.stack([s.flatten()[lookups[s.shape][0]] * lookups[s.shape][1] for s in sensors])
-    fine = F.pixel_unshuffle(camera.depth.metres(fine.nan_to_num(0, 0, 0)).clamp_min(0)[:, None], _SUB)
+    fine = F.pixel_unshuffle(camera.depth.metres(fine).clamp_min(0)[:, None], _SUB)
     count = fine.sign().sum(1, keepdim=True)
     mean = fine.sum(1, keepdim=True) / count.clamp_min(1)
     variance = fine.square().sum(1, keepdim=True) / count.clamp_min(1) - mean.square()
@@ -145,6 +146,14 @@ def _colors(views: Sequence[View], source: Tensor, step: float) -> Tensor:
     ]
     logarithm = (torch.as_tensor(np.stack(images), device=source.device) + 32.0).log()
     return (logarithm @ source.new_tensor(_OPPONENT).T).permute(0, 3, 1, 2)
+
+
+def _nearest(depth: Tensor, reach: int) -> Tensor:
+    """The least depth within `reach` pixels, where there is depth."""
+    negative = torch.where(depth > 0, -depth, -torch.inf)
+    for _ in range(reach):
+        negative = _dilate(negative)
+    return torch.where(depth > 0, -negative, 0)
 
 
 def _dilate(image: Tensor) -> Tensor:

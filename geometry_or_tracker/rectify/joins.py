@@ -9,16 +9,16 @@ from torch import Tensor
 
 from ..geometry import rigid
 from .hypotheses import DISTINCT, Hypotheses, distinct, separation
+from .slides import settle, with_slides
 from .survey import Survey
-from .verify import TOLERANCE, Evidence, Trials, best_of, judge, motion_about, polish, stiffness
+from .verify import Evidence, Trials, best_of, judge, polish
 
 Group = dict[int, Tensor]  # group_from_camera [4, 4] by camera
 
 _CANDIDATES, _FINALISTS = 20, 7
-_LEAST_SUPPORT = 0.15  # confirmed samples, in shares of one camera's
+_LEAST_SUPPORT = 0.1  # confirmed samples, in shares of one camera's
 _LEAST_PATTERN = 0.2
 _MOST_CONFLICT = 2.2
-_FIRM = 0.004  # share of the stiffness in the weakest direction, above which shape alone holds a placement
 _ALONE = -2.9  # merit below which a placement must have been found from two pairs of cameras independently
 _MARGIN, _SLIDING_MARGIN = 0.7, 0.35  # of merit over another placement, and over the same one slid along a surface
 
@@ -63,32 +63,35 @@ def join(hypotheses: Hypotheses, fixed: Group, moving: Group, in_place: bool = F
     With `in_place` the groups already share a frame, and that placement competes too.
     """
     survey, cameras = hypotheses.survey, list(moving)
-    trials = _candidates(hypotheses, fixed, moving, in_place)
-    if not len(trials):
+    candidates = _candidates(hypotheses, fixed, moving, in_place)
+    if not len(candidates):
         return Join(moving)
-    links = len(fixed) * len(moving)
-    count = max(96, int(320 / links**0.5))
-    if links > 1:
-        trials = polish(survey, trials, count, (0.04, 0.025, 0.015))
-    trials = _ranked(survey, trials, judge(survey, trials, 2 * count), cameras)[:_FINALISTS]
-    trials = _with_slides(survey, trials, 2 * count)
-    trials, evidence = best_of(survey, [trials, polish(survey, trials, count, (0.03, 0.02, 0.015), True)], 4 * count)
+    count = max(96, int(320 / (len(fixed) * len(moving)) ** 0.5))
+    trials, evidence = _finalists(survey, candidates, cameras, count)
     best = int(evidence.merit.argmax())
-    poses = trials.room_from_camera[:, cameras]
-    apart = separation(torch.cat([poses, torch.stack(list(moving.values()))[None]]), survey, cameras)[best]
-    margin = _margin(survey, trials, evidence, best, apart[:-1])
-    support, conflict = float(evidence.confirmed[best]), float(evidence.conflict[best])
-    chosen = trials[best : best + 1]
-    if support > _LEAST_SUPPORT:
-        chosen = _settled(survey, chosen, 5 * count)
-    moved, merit = {camera: chosen.room_from_camera[0, camera] for camera in cameras}, float(evidence.merit[best])
+    merit, support, conflict = (float(x[best]) for x in (evidence.merit, evidence.confirmed, evidence.conflict))
     if support < _LEAST_SUPPORT or conflict > _MOST_CONFLICT or evidence.pattern[best] < _LEAST_PATTERN:
-        doubt = Doubt.NO_OVERLAP
-    elif merit < _ALONE and _backers(hypotheses, fixed, moved) < 2:
-        doubt = Doubt.THIN
-    else:
-        doubt = Doubt.AMBIGUOUS if margin < 0 else None
-    return Join(moved, merit, margin, support, conflict, doubt, in_place and bool(apart[-1] < DISTINCT))
+        return Join(moving)
+
+    settled, sharpness = settle(survey, trials[best : best + 1], 4 * count)
+    poses = torch.cat([trials.room_from_camera, settled.room_from_camera])[:, cameras]
+    apart = separation(torch.cat([poses, torch.stack(list(moving.values()))[None]]), survey, cameras)
+    rivals = apart[best, :-2].minimum(apart[-2, :-2])
+    margin = min(_margin(trials, evidence, best, rivals), sharpness - _SLIDING_MARGIN)
+    moved = dict(zip(cameras, poses[-1], strict=True))
+    thin = merit < _ALONE and _backers(hypotheses, fixed, moved) < 2
+    doubt = Doubt.THIN if thin else Doubt.AMBIGUOUS if margin < 0 else None
+    return Join(moved, merit, margin, support, conflict, doubt, in_place and bool(apart[-1, -2] < DISTINCT / 2))
+
+
+def _finalists(survey: Survey, trials: Trials, cameras: list[int], count: int) -> tuple[Trials, Evidence]:
+    """The best few distinct trials and some slides of the very best, each at its best."""
+    if trials.fixed[0].sum() * len(cameras) > 1:  # a lone pair's hypotheses are polished already
+        trials = polish(survey, trials, count, (0.04, 0.025, 0.015))
+    trials = trials[judge(survey, trials, 2 * count).merit.argsort(descending=True)]
+    trials = trials[distinct(trials.room_from_camera[:, cameras], survey, cameras)][:_FINALISTS]
+    trials = with_slides(survey, trials, 2 * count)
+    return best_of(survey, [trials, polish(survey, trials, count, (0.03, 0.02, 0.015), texture=True)], 4 * count)
 
 
 def _backers(hypotheses: Hypotheses, fixed: Group, moved: Group) -> int:
@@ -122,39 +125,7 @@ def _candidates(hypotheses: Hypotheses, fixed: Group, moving: Group, in_place: b
     return trials[first[(same.float() @ backing)[first].argsort(descending=True)[:_CANDIDATES]]]
 
 
-def _ranked(survey: Survey, trials: Trials, evidence: Evidence, cameras: list[int]) -> Trials:
-    trials = trials[evidence.merit.argsort(descending=True)]
-    return trials[distinct(trials.room_from_camera[:, cameras], survey, cameras)]
-
-
-def _with_slides(survey: Survey, trials: Trials, count: int) -> Trials:
-    """Add the first trial, pushed each way along the two directions in which shape holds it least."""
-    steps, _, pivot, radius = _weak_directions(survey, trials[:1], count)
-    steps = torch.cat([steps.new_zeros(len(trials), 6), 1.8 * steps, -1.8 * steps])
-    index = torch.cat([torch.arange(len(trials)), torch.zeros(4, dtype=torch.long)]).to(survey.device)
-    return trials[index].moved(motion_about(steps, pivot, radius))
-
-
-def _settled(survey: Survey, trial: Trials, count: int) -> Trials:
-    """One trial, slid to where the fine detail coincides if shape leaves it nearly free, as a round wall does."""
-    steps, hold, pivot, radius = _weak_directions(survey, trial, count)
-    if hold > _FIRM:
-        return trial
-    amounts = torch.linspace(-1, 1, 17, device=survey.device)[:, None]
-    swept = trial[amounts[:, 0].long() * 0].moved(motion_about(amounts * steps[0], pivot, radius))
-    evidence = judge(survey, swept, count)
-    return swept[(evidence.merit + 4 * evidence.textured / (evidence.confirmed + 0.01)).argmax()[None]]
-
-
-def _weak_directions(survey: Survey, trial: Trials, count: int) -> tuple[Tensor, float, Tensor, Tensor]:
-    """Steps [2, 6] of one DISTINCT, the weaker one's share of all stiffness, and `motion_about`'s pivot and radius."""
-    system, pivot, radius = stiffness(survey, trial, count, TOLERANCE)
-    holds, directions = torch.linalg.eigh(system[0, :6, :6])
-    steps = directions.T[:2] * (DISTINCT * radius.maximum(survey.radius.median()))
-    return steps, float(holds[0] / (holds.sum() + 1e-9)), pivot, radius
-
-
-def _margin(survey: Survey, trials: Trials, evidence: Evidence, best: int, apart: Tensor) -> float:
+def _margin(trials: Trials, evidence: Evidence, best: int, apart: Tensor) -> float:
     """How far the best trial is ahead of all others, beyond what is needed; below 0 it is in doubt.
 
     In a symmetric scene the wrong placement can share more with the others than the right one, by putting cameras

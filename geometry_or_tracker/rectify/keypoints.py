@@ -26,7 +26,7 @@ def find_keypoints(survey: Survey, index: int, camera: Camera, view: View, insta
     """The keypoints of one image that have depth."""
     shrink = min(1.0, _SIDE / max(camera.width, camera.height))
     gray = cv2.resize(cv2.cvtColor(view.color, cv2.COLOR_RGB2GRAY), None, None, shrink, shrink, cv2.INTER_AREA)
-    found, descriptors = cv2.SIFT.create(1500, contrastThreshold=0.015).detectAndCompute(gray, None)  # type: ignore[call-overload]
+    found, descriptors = cv2.SIFT.create(1500, contrastThreshold=0.015).detectAndCompute(gray, None)
     if not found:
         return Keypoints(survey.table.new_zeros(0, 3), survey.table.new_zeros(0, 128))
     pixels = (survey.table.new_tensor(np.array([keypoint.pt for keypoint in found])) + 0.5) / shrink - 0.5

@@ -20,6 +20,8 @@ def find_planes(points: Tensor, normals: Tensor, reach: Tensor, most: int = 6) -
 
     Points [N, 3] come in random order, each with a normal and the distance [N] within which it lies on a plane.
     """
+    if not len(points):
+        return points.new_tensor([[0, 0, 1, 0]]), torch.zeros_like(reach, dtype=torch.bool)[None]
     seeds = torch.cat([normals[:192], -(normals[:192] * points[:192]).sum(1, keepdim=True)], 1)
     votes = _members(seeds, points, normals, 2 * reach).float()
     left, planes, members = torch.ones_like(reach), [], []

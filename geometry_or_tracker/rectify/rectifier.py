@@ -11,7 +11,8 @@ from ..geometry import Camera, FrameSet, Quality, Rig, pick_device, rigid
 from ..geometry.errors import refuse_unknown
 from ..settings import Settings, setting
 from .anchors import rescaled
-from .joins import Doubt, Group
+from .chart import Detail
+from .joins import Doubt
 from .quality import grade, sound_cameras
 from .refine import refine
 from .registration import register_depth
@@ -130,15 +131,11 @@ class Rectifier:
             return None, notes
         few = fewer_instants(views, 2)
         cameras = {name: held.get(name) or register_depth(cameras[name], [*filter(None, few[name])]) for name in views}
-        names, survey = list(views), draw_survey(cameras, views, self.device)
-        hinted = [self._group(rig.placed, names) for rig in hints]
-        assembly = search(survey, [*cameras.values()], [*views.values()], hinted, self._group(held, names), progress)
-        notes |= {names[index]: doubt.value for index, doubt in assembly.doubts.items()}
-
-        progress("refining", 0.75)
-        rough = {names[index]: assembly.placed[index] for index in sorted(assembly.placed)}
+        rough, doubts = search(cameras, views, [rig.placed for rig in hints], held, self.device, progress)
+        progress("refining", 0.8)
         placement = self._refined(cameras, views, rough, held)
-        return placement, notes | dict.fromkeys(rough.keys() - placement.cameras.keys(), Doubt.CONTRADICTED.value)
+        doubts |= dict.fromkeys(rough.keys() - placement.cameras.keys(), Doubt.CONTRADICTED)
+        return placement, notes | {name: doubt.value for name, doubt in doubts.items()}
 
     def _refined(
         self, cameras: dict[str, Camera], views: Views, rough: dict[str, Tensor], held: Collection[str]
@@ -147,15 +144,11 @@ class Rectifier:
         while True:
             views = {name: views[name] for name in rough}
             refined, poses = refine(cameras, views, torch.stack(list(rough.values())), held)
-            survey = draw_survey(refined, fewer_instants(views, 2), self.device)
+            survey = draw_survey(refined, fewer_instants(views, 2), Detail(), self.device)
             sound = sound_cameras(survey, poses, torch.tensor([name in held for name in rough], device=self.device))
             if len(sound) == len(rough):
                 return _Placement(refined, poses, survey)
             rough = {name: pose for index, (name, pose) in enumerate(rough.items()) if index in sound}
-
-    def _group(self, placed: dict[str, Camera], names: Sequence[str]) -> Group:
-        poses = {index: placed[name].room_from_camera for index, name in enumerate(names) if name in placed}
-        return {index: torch.tensor(pose, dtype=torch.float32, device=self.device) for index, pose in poses.items()}
 
 
 def _at_scale_of(previous: Rig, cameras: dict[str, Camera]) -> dict[str, Camera]:

@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from ..geometry import Camera, rigid
 from .bends import UNKNOWNS, bend_camera, bend_points, rates
-from .chart import COLOR, DEPTH, NORMAL, POINT, SLOPE
+from .chart import COLOR, DEPTH, NORMAL, POINT, SLOPE, Detail
 from .squareness import Squareness
 from .survey import Survey, draw_survey
 from .verify import Contact, chunks
@@ -27,22 +28,18 @@ def refine(
 ) -> tuple[dict[str, Camera], Tensor]:
     """The cameras of `views` and their poses [C, 4, 4], refined together. The `held` ones do not change."""
     cameras, device = {name: cameras[name] for name in views}, room_from_camera.device
-    free, bent = (
-        torch.tensor([name not in held for name in views], device=device),
-        torch.zeros(len(views), 5).to(device),
-    )
+    free = torch.tensor([name not in held for name in views], device=device)
+    bent = room_from_camera.new_zeros(len(views), 5)
     if len(views) < 2 or not free.any():
         return cameras, room_from_camera
-    rough, fine = fewer_instants(views, 2), fewer_instants(views, 2 if len(views) < 6 else 1)
-    charts = sum(map(len, fine.values()))
-    for final in (False, False, True):
-        if final:
-            pixels, samples = min(max(_FINE_PIXELS // charts, 24000), 80000), 6000 if len(views) < 5 else 4096
-            survey, tolerances = draw_survey(cameras, fine, device, pixels, samples, sharp=True), _FINE_STEPS
-        elif not bent.any() or bent[:, 0].abs().max() > _FAR_OFF:
-            survey, tolerances = draw_survey(cameras, rough, device, sharp=True), _ROUGH_STEPS
-        else:
+    few = fewer_instants(views, 2 if len(views) < 6 else 1)
+    pixels = min(max(_FINE_PIXELS // sum(map(len, few.values())), 24000), 80000)
+    rough = Detail(sharp=True), _ROUGH_STEPS
+    fine = Detail(pixels, 6000 if len(views) < 5 else 4096, sharp=True), _FINE_STEPS
+    for number, (detail, tolerances) in enumerate((rough, rough, fine)):
+        if number == 1 and bent[:, 0].abs().max() < _FAR_OFF:
             continue
+        survey = draw_survey(cameras, few, detail, device)
         room_from_camera, bends = _descend(survey, room_from_camera, free, bent, tolerances)
         cameras = {name: bend_camera(cameras[name], bend) for name, bend in zip(views, bends, strict=True)}
         bent = bent + bends
@@ -62,24 +59,27 @@ def _descend(
     deviation = torch.tensor([1.0, 1, 1, 1, 1, 1, *_PRIOR], device=device).repeat(count, 1)
     deviation[:, [3, 4, 5, 10]] *= survey.range[:, None]
     deviation[:, :6] *= 0.03  # only damps the step
-    bends, moving = torch.zeros_like(bent), free.repeat_interleave(UNKNOWNS)
-    squareness = Squareness(survey)
+    bends, squareness = torch.zeros_like(bent), Squareness(survey)
     for tolerance in tolerances:
         system = _normal_equations(survey, room_from_camera, bends, source, target, tolerance)
         system += squareness.normal_equations(room_from_camera, bends)
-        stiffness = deviation.flatten().double() ** -2
-        pull = torch.nn.functional.pad(bent + bends, (6, 0)).flatten() * stiffness
-        hessian, gradient = system[:-1, :-1] + stiffness.diag(), system[:-1, -1] + pull
-        if free.all():  # shrinking the whole room must not pass for an improvement
-            together = torch.zeros_like(deviation).index_fill_(1, torch.tensor([9], device=device), 1e4).flatten()
-            hessian += together[:, None] * together
-            gradient += together * 1e4 * (bent + bends)[:, 3].sum()
-        step = torch.zeros_like(gradient)
-        step[moving] = -torch.linalg.solve(hessian[moving][:, moving], gradient[moving])
-        step = step.float().view(count, UNKNOWNS)
+        step = _solve(system, deviation, bent + bends, free)
         room_from_camera = room_from_camera @ rigid.compose(rigid.rotation_from_vector(step[:, :3]), step[:, 3:6])
         bends = bends + step[:, 6:]
     return room_from_camera, bends
+
+
+def _solve(system: Tensor, deviation: Tensor, bent: Tensor, free: Tensor) -> Tensor:
+    """The step [C, UNKNOWNS], with priors of `deviation` [C, UNKNOWNS] pulling the bends back towards 0."""
+    stiffness, drift = deviation.flatten().double() ** -2, F.pad(bent, (6, 0)).flatten().double()
+    hessian, gradient = system[:-1, :-1] + stiffness.diag(), system[:-1, -1] + stiffness * drift
+    if free.all():  # the mean depth scale stays, or shrinking the whole room would pass for an improvement
+        scales = torch.zeros_like(gradient)
+        scales[9::UNKNOWNS] = 1e4
+        hessian, gradient = hessian + scales[:, None] * scales, gradient + scales * (scales @ drift)
+    step, moving = torch.zeros_like(gradient), free.repeat_interleave(UNKNOWNS)
+    step[moving] = -torch.linalg.solve(hessian[moving][:, moving], gradient[moving])
+    return step.float().view(-1, UNKNOWNS)
 
 
 def _normal_equations(
@@ -103,7 +103,7 @@ def _normal_equations(
 def _touch_bent(
     survey: Survey, source: Tensor, target: Tensor, target_from_source: Tensor, bends: Tensor
 ) -> tuple[Contact, Tensor, Tensor]:
-    """As `touch`, with both cameras bent, and only the samples that come close; also the bent points [3, E, N]."""
+    """As `touch`, with both cameras bent; also the bent points [3, E, N]."""
     own, rotation = survey.samples[source], target_from_source[:, :3, :3]
     own_point = bend_points(own[:, POINT].transpose(0, 1), bends[source])
     point = torch.baddbmm(target_from_source[:, :3, 3:], rotation, own_point.transpose(0, 1)).transpose(0, 1)
@@ -114,11 +114,8 @@ def _touch_bent(
     normal = (rotation @ own[:, NORMAL]).transpose(0, 1)
     between = normal + seen[NORMAL]  # on a curved surface, the mean normal leaves no bias
     gap = ((point - seen_point) * between).sum(0) * between.square().sum(0).clamp_min(0.1).rsqrt()
-    return (
-        Contact(own.transpose(0, 1), seen, point, normal, gap, (own[:, DEPTH] + seen[DEPTH]) / 2 + 1e-6),
-        own_point,
-        seen_point,
-    )
+    distance = (own[:, DEPTH] + seen[DEPTH]) / 2 + 1e-6
+    return Contact(own.transpose(0, 1), seen, point, normal, gap, distance), own_point, seen_point
 
 
 def _link_blocks(contact: Contact, own_point: Tensor, seen_point: Tensor, rotation: Tensor, tolerance: float) -> Tensor:
@@ -137,9 +134,8 @@ def _link_blocks(contact: Contact, own_point: Tensor, seen_point: Tensor, rotati
         return (rows * (weight / (_CAUTION * related.clamp_min(1))[:, None])[:, None]) @ rows.mT
 
     relative = contact.gap / contact.range
-    noise = (
-        1.25 * ((match * relative.abs()).sum(1, keepdim=True) + 5 * tolerance / 2) / (match.sum(1, keepdim=True) + 5)
-    )
+    total = (match * relative.abs()).sum(1, keepdim=True) + 2.5 * tolerance  # as if five more matched poorly
+    noise = 1.25 * total / (match.sum(1, keepdim=True) + 5)
     weight = match / (1 + (relative / (2 * noise)).square()) / (noise * contact.range).square()
     shape = block((contact.normal + contact.seen[NORMAL]) / 2, contact.gap, weight)
 

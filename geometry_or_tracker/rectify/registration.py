@@ -34,9 +34,7 @@ def register_depth(camera: Camera, views: Sequence[View]) -> Camera:
     return replace(camera, depth=replace(camera.depth, zoom=float(1 - solution[2] / (size[0] / 2)), shift=shift))
 
 
-def _outlines(
-    depth: NDArray[np.float32], color: NDArray[np.uint8], axis: int, side: int
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _outlines(depth: NDArray, color: NDArray, axis: int, side: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """Where a near thing ends, going along x (axis 0) or y in direction `side`.
 
     Returns how each outline moves with the four unknowns [N, 4], and the colour's change across it [N, 2 _SEARCH + 1].

@@ -31,7 +31,10 @@ def find_floor(survey: Survey, rig_from_camera: Tensor) -> Tensor | None:
     rotations = rig_from_camera[:, :3, :3]
     best = int(floor_likeness(planes, members, points, reach, rotations).argmax())
     plane, member = planes[best], members[best]
-    if member.float().mean() < _FLOOR_SHARE or (heights(plane[None], points)[0] < -6 * reach).float().mean() > 0.05:
+    if (
+        member.sum() <= _FLOOR_SHARE * len(member) + 3
+        or (heights(plane[None], points)[0] < -6 * reach).float().mean() > 0.05
+    ):
         return None
     area = 12 * torch.linalg.eigvalsh(points[member].T.cov())[1:].prod().sqrt()
     if area < _FLOOR_AREA or uprightness(plane[None], rotations) < 0.3:

@@ -6,27 +6,27 @@ import torch
 from torch import Tensor
 
 from ..geometry import Camera
-from .chart import CHANNELS, COLOR, DEPTH, MOVING, NORMAL, POINT, Chart, draw_chart
+from .chart import CHANNELS, COLOR, DEPTH, MOVING, NORMAL, POINT, Chart, Detail, draw_chart
 from .views import Views
 
 
 class Survey:
     """Cameras are numbered in the order of their charts."""
 
-    def __init__(self, charts: Sequence[Chart], samples: int) -> None:
-        self.charts = list(charts)
+    def __init__(self, charts: Sequence[Chart], detail: Detail) -> None:
+        self.charts, self.leniency = list(charts), detail.leniency
         pixels = [chart.maps.flatten(0, 2) for chart in charts]
         self.table = torch.cat([pixels[0].new_zeros(1, CHANNELS), *pixels])  # row 0 answers for all that is unseen
         self.device = self.table.device
         self._start = torch.tensor([1] + [len(rows) for rows in pixels[:-1]], device=self.device).cumsum(0)
         self._pinhole = self.table.new_tensor([[c.focal, *c.centre, c.maps.shape[2], c.maps.shape[1]] for c in charts])
-        drawn = [_draw_samples(chart, samples) for chart in charts]
+        drawn = [_draw_samples(chart, detail.samples) for chart in charts]
         self.samples = torch.stack([rows.T for rows, _ in drawn])  # [C, CHANNELS, N], in random order
         self.instants = torch.stack([instants for _, instants in drawn])  # [C, N]
-        self.range = self.samples[:, DEPTH].median(1).values  # [C] metres
+        self.range = self.samples[:, DEPTH].median(1).values.clamp_min(0.01)  # [C] metres
         points = self.samples[:, POINT, :256].mT
         self.middle = points.median(1).values  # [C, 3]
-        self.radius = (points - self.middle[:, None]).norm(dim=-1).median(1).values  # [C] metres
+        self.radius = (points - self.middle[:, None]).norm(dim=-1).median(1).values.clamp_min(0.01)  # [C] metres
         axes = torch.cat([torch.eye(3), -torch.eye(3)]).to(self.device)
         self.probes = self.middle[:, None] + self.radius[:, None, None] * axes  # [C, 6, 3] stand for a camera's points
 
@@ -45,16 +45,9 @@ class Survey:
         return self.table.index_select(0, rows.flatten()).T.contiguous().view(CHANNELS, *rows.shape)
 
 
-def draw_survey(
-    cameras: Mapping[str, Camera],
-    views: Views,
-    device: torch.device,
-    pixels: int = 16000,
-    samples: int = 2048,
-    sharp: bool = False,
-) -> Survey:
-    """The cameras of `views`, in that order, with charts as `draw_chart` makes them."""
-    return Survey([draw_chart(cameras[name], own, pixels, device, sharp) for name, own in views.items()], samples)
+def draw_survey(cameras: Mapping[str, Camera], views: Views, detail: Detail, device: torch.device) -> Survey:
+    """The cameras of `views`, in that order."""
+    return Survey([draw_chart(cameras[name], own, detail, device) for name, own in views.items()], detail)
 
 
 def _draw_samples(chart: Chart, count: int) -> tuple[Tensor, Tensor]:

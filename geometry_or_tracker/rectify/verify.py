@@ -11,6 +11,7 @@ from .chart import COLOR, CONTRAST, DEPTH, NEAREST, NORMAL, POINT, SLOPE
 from .survey import Survey
 
 TOLERANCE = 0.015  # of range: how far apart two uncalibrated sensors may measure one surface
+_FAR = 3.0  # metres beyond which errors grow with the square of range
 _SHADING = 0.2  # log brightness by which one surface may differ between two cameras
 _CHUNK = 1 << 16  # points compared at once; larger batches fall out of a CPU's cache
 
@@ -24,7 +25,7 @@ class Contact:
     point: Tensor  # [3, E, N]
     normal: Tensor  # [3, E, N]
     gap: Tensor  # [E, N] metres above the target's surface
-    range: Tensor  # [E, N] metres, the mean of the two depths
+    range: Tensor  # [E, N] metres that tolerances are shares of: about the mean of the two depths
 
     def brightness_slope(self) -> Tensor:
         """[3, E, N]: how the target's log brightness changes for each metre that the points move."""
@@ -49,7 +50,9 @@ def touch(survey: Survey, source: Tensor, target: Tensor, target_from_source: Te
     seen = survey.look_up(target, point, survey.instants[:, :count][source])
     normal, point = (rotation @ own[:, NORMAL]).transpose(0, 1), point.transpose(0, 1)
     gap = ((point - seen[POINT]) * seen[NORMAL]).sum(0)
-    return Contact(own.transpose(0, 1), seen, point, normal, gap, (own[:, DEPTH] + seen[DEPTH]) / 2 + 1e-6)
+    distance = (own[:, DEPTH] + seen[DEPTH]) / 2 + 1e-6
+    distance *= (distance / _FAR).clamp_(1, 1.6) * survey.leniency
+    return Contact(own.transpose(0, 1), seen, point, normal, gap, distance)
 
 
 def chunks(links: int, count: int, device: torch.device) -> Iterator[slice]:
@@ -124,7 +127,9 @@ def _compare_colors(contact: Contact, match: Tensor) -> tuple[Tensor, Tensor]:
     difference = own * gain - seen / gain + (balance - balance.clamp(-limit, limit))
     variance = spread**2 + 0.4 * own_variance.minimum(seen_variance)
     slack = 1 + contact.own[CONTRAST] + contact.seen[CONTRAST]  # at an edge, a pixel's slip changes the colour
-    return (difference.square_() / variance).sum(0) / slack.square_(), (correlation * correlation.abs()).mean(0)
+    explained = correlation * correlation.abs()
+    pattern = explained.mean(0).maximum(0.45 * explained[0])  # a grey room has only brightness to go by
+    return (difference.square_() / variance).sum(0) / slack.square_(), pattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -166,13 +171,20 @@ def judge(survey: Survey, trials: Trials, count: int) -> Evidence:
     return Evidence(*evidence.T)
 
 
-def polish(survey: Survey, trials: Trials, count: int, tolerances: tuple[float, ...], texture: bool = False) -> Trials:
+def polish(
+    survey: Survey,
+    trials: Trials,
+    count: int,
+    tolerances: tuple[float, ...],
+    texture: bool = False,
+    damping: float = 4e-4,
+) -> Trials:
     """One step of alignment, by shape and perhaps `texture`, for each of the narrowing `tolerances`."""
     for tolerance in tolerances:
         system, pivot, radius = stiffness(survey, trials, count, tolerance, texture)
-        damping = 4e-4 * system[:, :6, :6].diagonal(dim1=1, dim2=2).sum(1) / 3 + 1e-6
-        hessian = system[:, :6, :6] + damping[:, None, None] * torch.eye(6, device=survey.device)
-        trials = trials.moved(motion_about(-torch.linalg.solve_ex(hessian, system[:, :6, 6])[0], pivot, radius))
+        drag = damping * system[:, :6, :6].diagonal(dim1=1, dim2=2).sum(1) / 3 + 1e-6
+        hessian = system[:, :6, :6] + drag[:, None, None] * torch.eye(6, device=survey.device)
+        trials = trials.moved(_motion_about(-torch.linalg.solve_ex(hessian, system[:, :6, 6])[0], pivot, radius))
     return trials
 
 
@@ -188,7 +200,7 @@ def best_of(survey: Survey, versions: Sequence[Trials], count: int) -> tuple[Tri
 def stiffness(
     survey: Survey, trials: Trials, count: int, tolerance: float, texture: bool = False
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Normal equations [H, 7, 7] for the step of `motion_about`, residuals last, with its pivot and radius."""
+    """Normal equations [H, 7, 7] for the step of `_motion_about`, residuals last, with its pivot and radius."""
     trial, source, target = trials.links()
     room_from_target = trials.room_from_camera[trial, target]
     target_from_source = rigid.invert(room_from_target) @ trials.room_from_camera[trial, source]
@@ -226,7 +238,7 @@ def _alignment(contact: Contact, tolerance: float, texture: bool) -> Tensor:
     return shape + block(slope, difference.clamp(-0.6, 0.6), weight / variance)
 
 
-def motion_about(step: Tensor, pivot: Tensor, radius: Tensor) -> Tensor:
+def _motion_about(step: Tensor, pivot: Tensor, radius: Tensor) -> Tensor:
     """[H, 4, 4] from steps [H, 6] in metres: a turn about `pivot`, as its arc at `radius`, and a shift."""
     rotation = rigid.rotation_from_vector(step[:, :3] / radius[:, None])
     return rigid.compose(rotation, pivot + step[:, 3:] - (rotation @ pivot[..., None])[..., 0])

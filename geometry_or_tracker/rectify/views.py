@@ -2,14 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 
+import cv2
 import numpy as np
 
 from ..geometry import Camera, FrameSet, InputError, View
 
 Views = dict[str, list[View | None]]  # by camera, one entry an instant
 
-_LEAST_DEPTH = 0.005  # share of the pixels
-_TOUCHING = 0.15  # metres
+_LEAST_DEPTH = 0.015  # share of the pixels
+_TOUCHING, _REMOTE = 0.15, 50  # metres
 _FLAT, _DARK = 4.0, 16  # grey levels: an image with less spread, or no brighter, shows nothing
 
 
@@ -17,6 +18,7 @@ def usable_views(cameras: Mapping[str, Camera], sets: Sequence[FrameSet], most: 
     """The views of up to `most` of the sets, and for each camera without any, the cause and what would help."""
     if not sets:
         raise InputError("there are no frames to calibrate from")
+    sets = [sets[index] for index in spread(len(sets), 4 * most)]  # enough to choose from
     views: Views = {}
     faults = {}
     for name, camera in cameras.items():
@@ -24,6 +26,7 @@ def usable_views(cameras: Mapping[str, Camera], sets: Sequence[FrameSet], most: 
         for view in (frames.views.get(name) for frames in sets):
             if view:
                 camera.check(name, view)
+                view = _cleaned(view)
                 fault = _fault(view)
             own.append(None if fault else view)
         if any(own):
@@ -52,17 +55,25 @@ def spread(total: int, most: int) -> list[int]:
     return [round(index) for index in np.linspace(0, total - 1, min(total, most))]
 
 
+def _cleaned(view: View) -> View:
+    """With 0 for every depth that is no measurement."""
+    return View(view.color, np.where((view.depth > 0) & (view.depth < np.inf), view.depth, 0).astype(np.float32))
+
+
 def _fault(view: View) -> str:
-    color = view.color[:: max(1, len(view.color) // 60), :: max(1, len(view.color) // 60)]
-    depth = view.depth[:: max(1, len(view.depth) // 120), :: max(1, len(view.depth) // 120)]
-    measured = depth[np.isfinite(depth) & (depth > 0)]
+    color = cv2.resize(view.color, (64, 48), interpolation=cv2.INTER_AREA)
     blank = color.std((0, 1)).max() < _FLAT or (color >= _DARK).mean() < 0.01
-    if len(measured) < _LEAST_DEPTH * depth.size:
+    step = max(1, len(view.depth) // 120)
+    depth, beside = view.depth[::step, :-1:step], view.depth[::step, 1::step]
+    measured = depth[(depth > 0) & (abs(depth - beside) < 0.05 * depth)]  # specks are no surface
+    if len(measured) <= _LEAST_DEPTH * depth.size:
         if blank:
             return "the lens seems covered: the colour image is blank and there is no depth; uncover it"
-        return "its depth is all zero, or nearly; check that depth is switched on and that the scene is within range"
+        return "its depth is all zero, or nearly; check that depth is on, the lens not covered and the scene in range"
     if (measured < _TOUCHING).mean() > 0.9:
         return f"the lens seems covered: all that it sees is within {_TOUCHING} m; uncover it"
+    if (measured > _REMOTE).mean() > 0.9:
+        return f"all that it sees is over {_REMOTE} m away; check the unit of its depth"
     if blank:
         return "the colour lens seems covered: its image is blank; uncover it, or switch on the light"
     return ""

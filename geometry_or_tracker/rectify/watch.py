@@ -1,6 +1,6 @@
 """Notice a camera that has been moved since it was calibrated."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +9,13 @@ from torch import Tensor
 
 from ..geometry import FrameSet, Quality, Rig, pick_device, rigid
 from ..geometry.errors import refuse_unknown
-from .chart import POINT, Chart, draw_chart
+from .chart import POINT, Chart, Detail, draw_chart
 from .survey import Survey
 from .verify import Evidence, Trials, judge, polish, touch, weigh
 from .views import usable_views
 
-_PIXELS, _SAMPLES = 6000, 1024
+_DETAIL = Detail(pixels=6000, samples=1024)
+_FEW = 512  # samples, where speed matters more
 _TOLERANCES = (0.07, 0.05, 0.04, 0.03, 0.02, 0.015, 0.01, 0.01)
 _STILL, _BUMPED = 0.006, 0.012  # displacement of a view, as a share of its range: about 0.35 and 0.7 degrees
 _FAMILIAR = 0.7  # of 2: how much of a view and its earlier self must confirm each other
@@ -52,13 +53,13 @@ class Watch:
         names = [name for name in charts if name in self._earlier]
         if not names:
             return set(charts), set()
-        survey = Survey([charts[name] for name in names] + [self._earlier[name] for name in names], _SAMPLES // 2)
+        survey = Survey([charts[name] for name in names] + [self._earlier[name] for name in names], _DETAIL)
         one_hot, each = torch.eye(len(survey), device=self.device).bool(), torch.arange(len(names), device=self.device)
         unmoved = torch.eye(4, device=self.device).expand(len(names), len(survey), 4, 4)
         before = Trials(unmoved, one_hot[len(names) :], one_hot[: len(names)])
-        after = polish(survey, before, _SAMPLES // 2, _TOLERANCES)
+        after = polish(survey, before, _FEW, _TOLERANCES)
         shift = _displacement(survey, each, after.room_from_camera[each, each])
-        old, new = (judge(survey, trials, _SAMPLES // 2).confirmed for trials in (before, after))
+        old, new = (judge(survey, trials, _FEW).confirmed for trials in (before, after))
         same, shifted = (shift < _STILL) & (old > _FAMILIAR), (shift > _BUMPED) & (new > 1.2 * old) & (new > _FAMILIAR)
         return set(charts) - _named(names, same), _named(names, shifted)
 
@@ -78,17 +79,17 @@ def leave_out(rig: Rig, reasons: Mapping[str, str]) -> Rig:
 
 
 def _charts(
-    rig: Rig, sets: Sequence[FrameSet], device: torch.device, without: Mapping[str, str] = {}
+    rig: Rig, sets: Sequence[FrameSet], device: torch.device, without: Collection[str] = ()
 ) -> dict[str, Chart]:
     views = usable_views({name: c for name, c in rig.placed.items() if name not in without}, sets, 3)[0]
-    return {name: draw_chart(rig.cameras[name], own, _PIXELS, device) for name, own in views.items()}
+    return {name: draw_chart(rig.cameras[name], own, _DETAIL, device) for name, own in views.items()}
 
 
 def _disagreeing(rig: Rig, charts: dict[str, Chart], suspects: set[str]) -> dict[str, str]:
     """Take out the suspect that fits worst, and look again: one bumped camera makes its neighbours fit worse too."""
     if not suspects or len(charts) < 2:
         return {}
-    names, survey = list(charts), Survey(list(charts.values()), _SAMPLES)
+    names, survey = list(charts), Survey(list(charts.values()), _DETAIL)
     poses = survey.table.new_tensor(np.array([rig.cameras[name].room_from_camera for name in names]))
     found: dict[str, str] = {}
     while len(trusted := [index for index, name in enumerate(names) if name not in found]) > 1:
@@ -110,14 +111,12 @@ def _charge(survey: Survey, room_from_camera: Tensor, camera: int, others: list[
     """
     witnesses, one_hot = torch.tensor(others, device=survey.device), torch.eye(len(survey), device=survey.device).bool()
     trial = Trials(room_from_camera[None], one_hot[witnesses].any(0)[None], one_hot[camera][None])
-    given, better = (
-        room_from_camera[camera],
-        polish(survey, trial, _SAMPLES // 2, _TOLERANCES).room_from_camera[0, camera],
-    )
+    given = room_from_camera[camera]
+    better = polish(survey, trial, _FEW, _TOLERANCES).room_from_camera[0, camera]
 
     def testimony(pose: Tensor) -> Tensor:
         camera_from_witness = rigid.invert(pose) @ room_from_camera[witnesses]
-        return weigh(touch(survey, witnesses, torch.full_like(witnesses, camera), camera_from_witness, _SAMPLES))
+        return weigh(touch(survey, witnesses, torch.full_like(witnesses, camera), camera_from_witness, _DETAIL.samples))
 
     links = testimony(given)
     each, now, corrected = Evidence(*links.T), Evidence(*links.sum(0)), Evidence(*testimony(better).sum(0))
