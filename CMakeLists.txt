@@ -12,7 +12,9 @@ rosidl_generate_interfaces(${PROJECT_NAME}
   msg/Rig.msg
   msg/TrackArray.msg
   srv/AddTracks.srv
+  srv/PinScale.srv
   srv/RemoveTracks.srv
+  srv/TieRoom.srv
   DEPENDENCIES geometry_msgs std_msgs
 )
 

@@ -23,3 +23,10 @@ def scene_folder(simulation, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scene") / "room"
     simulation.write(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def knocked():
+    """Four cameras for 6 s at 2 fps; cam1 is knocked by 3 degrees after 1.2 s."""
+    room = SimulationSettings(seed=2, cameras=4, width=320, frames=12, fps=2, tracks=32, knock_at=1.2, knock_camera=1)
+    return Simulation(room)

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from tiny import random_pose, tiny_rig
 
-from geometry_or_tracker.cli.own_frame import in_own_frame
 from geometry_or_tracker.geometry import InputError
+from geometry_or_tracker.rectify.own_frame import in_own_frame
 
 TRUE = tiny_rig(["a", "b", "c", "d", "e"])
 

@@ -14,6 +14,7 @@ INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 COMMANDS = {
     "demo": "simulate a room, calibrate it, track, and score the result",
     "rectify": "calibrate a recording's cameras, without a target",
+    "tie": "fix a rig's scale and room frame by known points or a known camera",
     "track": "follow 3D points through a recording",
     "convert": "write a recording as a frames folder or a rosbag2",
     "export": "write a stretch of a track log as an npz",

@@ -9,9 +9,9 @@ from typing import Any
 
 from ..geometry import FrameSet, InputError
 from ..recordings import apply_correction, write_bag, write_frames
-from .inputs import open_with_progress, read_rig_for
+from ..recordings.inputs import read_rig_for
 from .options import add_command, add_recording
-from .progress import counted
+from .progress import counted, open_with_progress
 
 _WRITERS = {"frames": write_frames, "bag": write_bag}
 

@@ -10,8 +10,9 @@ from typing import Any
 
 from ..evaluate import describe, score_files
 from ..geometry import InputError
-from .inputs import open_with_progress, read_rig_for
+from ..recordings.inputs import read_rig_for
 from .options import add_command
+from .progress import open_with_progress
 
 
 def add_parser(subparsers: Any) -> None:

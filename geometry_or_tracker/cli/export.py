@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ..recordings import export_npz
-from .inputs import check_output
+from ..recordings.inputs import check_output
 from .options import add_command
 
 

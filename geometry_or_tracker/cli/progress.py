@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TypeVar
 
 from tqdm import tqdm
+
+from ..recordings import Recording, open_recording
 
 Item = TypeVar("Item")
 
@@ -28,3 +31,9 @@ def stages() -> Iterator[Callable[[str, float], None]]:
             bars[0].update(round(100 * fraction) - bars[0].n)
 
         yield show
+
+
+def open_with_progress(path: Path) -> Recording:
+    """A large bag takes a while to index."""
+    with stages() as progress:
+        return open_recording(path, progress)

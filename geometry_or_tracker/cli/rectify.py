@@ -9,10 +9,10 @@ from typing import Any
 
 from ..geometry import Camera, Rig, write_rig
 from ..recordings import Recording
+from ..recordings.inputs import check_output, read_rig_for
 from ..rectify import Rectifier, RectifierSettings
-from .inputs import check_output, open_with_progress
 from .options import add_command, add_device, add_recording, add_settings, read_settings
-from .progress import stages
+from .progress import open_with_progress, stages
 
 _log = logging.getLogger(__name__)
 
@@ -22,26 +22,28 @@ def add_parser(subparsers: Any) -> None:
     parser = add_command(subparsers, "rectify", __doc__, "recording/ --out rig.json", "surgery.mcap --out rig.json")
     add_recording(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="rig.json", help="where to write the calibration")
+    parser.add_argument("--keep", type=Path, metavar="old.json", help="an earlier rig, whose room frame and scale stay")
     add_device(parser)
     add_settings(parser, RectifierSettings)
 
 
 def run(args: argparse.Namespace) -> int:
     """Rectify, and save the rig."""
-    check_output(args.out, args.recording)
+    check_output(args.out, args.recording, args.keep)
     rectifier = Rectifier(read_settings(args, RectifierSettings), args.device)
-    rig = estimate(rectifier, open_with_progress(args.recording))
+    recording = open_with_progress(args.recording)
+    rig = estimate(rectifier, recording, read_rig_for(args.keep, recording) if args.keep else None)
     save(args.out, rig)
     warn_of_unplaced(rig)
     return 1 if rig.unplaced else 0
 
 
-def estimate(rectifier: Rectifier, recording: Recording) -> Rig:
+def estimate(rectifier: Rectifier, recording: Recording, previous: Rig | None = None) -> Rig:
     """Give the rectifier the frames that it asks for."""
     with stages() as progress:
         progress("reading", 0)
         sets = list(recording.frames(rectifier.wanted(recording.stamps_ns)))
-        return rectifier.estimate(recording.rig, sets, progress=progress)
+        return rectifier.estimate(recording.rig, sets, previous, progress)
 
 
 def save(path: Path, rig: Rig) -> None:

@@ -12,17 +12,17 @@ from typing import Any
 
 import numpy as np
 
-from ..geometry import InputError, Rig, pick_device
+from ..geometry import FrameSet, InputError, Rig
 from ..geometry.errors import located
 from ..lift import Lifter, LifterSettings
 from ..recordings import Recording, TrackLog, export_npz, read_queries
+from ..recordings.inputs import check_output, read_rig_for
 from ..recordings.track_log import is_track_log, move_log, remove_log
-from ..rectify import Rectifier, RectifierSettings
+from ..rectify import Rectifier, RectifierSettings, Upkeep, own_frame
 from ..track import Pixel, Query, Tracker, TrackerSettings, Tracks
-from . import own_frame, rectify
-from .inputs import check_output, open_with_progress, read_rig_for
+from . import rectify
 from .options import add_command, add_device, add_recording, add_settings, read_settings
-from .progress import counted
+from .progress import counted, open_with_progress
 
 _log = logging.getLogger(__name__)
 
@@ -60,6 +60,9 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--out", type=Path, required=True, metavar="tracks.npz", help="the tracks; their log is tracks.sqlite"
     )
+    parser.add_argument(
+        "--no-watch", dest="watch", action="store_false", help="keep one calibration, even if a camera is bumped"
+    )
     add_device(parser)
     add_settings(parser, LifterSettings)
     add_settings(parser, TrackerSettings)
@@ -69,19 +72,20 @@ def add_parser(subparsers: Any) -> None:
 def run(args: argparse.Namespace) -> int:
     """Check every input, rectify if need be, and track."""
     lifting, tracking = read_settings(args, LifterSettings), read_settings(args, TrackerSettings)
-    pick_device(args.device)
+    rectifier = Rectifier(read_settings(args, RectifierSettings), args.device)
     outputs = Outputs(args.out)
     outputs.check(args.recording, args.rig, args.queries)
     recording = open_with_progress(args.recording)
     rig = read_rig_for(args.rig, recording) if args.rig else recording.rig
     queries = read_queries(args.queries, rig, len(recording)) if args.queries else []
     if not args.rig:
-        rig = _rectified(args, recording, queries, outputs.rig)
+        rig = _rectified(args, rectifier, recording, queries, outputs.rig)
     _check_placed(rig, recording)
-    lifter, tracker = Lifter(rig, lifting, args.device), Tracker(rig, tracking, args.device, seed=not queries)
+    tracker = Tracker(rig, tracking, args.device, seed=not queries)
+    upkeep = Upkeep(rectifier, rig, as_it_is=bool(args.rig)) if args.watch else None
     with located(args.queries):
         numbers = _start(tracker, rig, queries) if queries else None
-    _record(_results(recording, lifter, tracker, numbers), rig, queries, outputs)
+    _record(_results(recording, lifting, tracker, upkeep, numbers), queries, outputs)
     move_log(outputs.partial_log, outputs.log)
     outputs.npz.unlink(missing_ok=True)  # it would not match the log, should the export refuse
     frames, tracks = export_npz(outputs.log, outputs.npz)
@@ -91,12 +95,14 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
-def _rectified(args: argparse.Namespace, recording: Recording, queries: Sequence[Query], path: Path) -> Rig:
+def _rectified(
+    args: argparse.Namespace, rectifier: Rectifier, recording: Recording, queries: Sequence[Query], path: Path
+) -> Rig:
     check_output(path, args.recording, args.queries)
     has_points = not all(isinstance(query.at, Pixel) for query in queries)
     if has_points and not recording.rig.placed:
         raise InputError(f"{args.queries}: the recording has no poses, so x,y,z has no frame; {own_frame.ADVICE}")
-    rig = rectify.estimate(Rectifier(read_settings(args, RectifierSettings), args.device), recording)
+    rig = rectify.estimate(rectifier, recording)
     if has_points:
         with located(args.queries):
             rig = own_frame.in_own_frame(rig, recording.rig)
@@ -126,27 +132,46 @@ def _start(tracker: Tracker, rig: Rig, queries: Sequence[Query]) -> list[int]:
 
 
 def _results(
-    recording: Recording, lifter: Lifter, tracker: Tracker, numbers: list[int] | None
-) -> Iterator[tuple[Tracks, int]]:
-    """Tracks and their frame. With `numbers`, an id becomes that of its query in the file."""
+    recording: Recording, lifting: LifterSettings, tracker: Tracker, upkeep: Upkeep | None, numbers: list[int] | None
+) -> Iterator[tuple[Rig, Tracks, int]]:
+    """Tracks with their rig and frame. With `numbers`, an id becomes that of its query in the file."""
     frame_at = {stamp: frame for frame, stamp in enumerate(recording.stamps_ns)}
     renamed = np.array(numbers or [], np.uint32)
+    lifter = Lifter(tracker.rig, lifting, str(tracker.device))
     for frame, frames in enumerate(counted(recording.frames(), "tracking", len(recording))):
+        if upkeep and (rig := _kept_up(upkeep, frames, frame)).revision != tracker.rig.revision:
+            lifter = Lifter(rig, lifting, str(tracker.device))
+            tracker.set_rig(rig)
         for tracks in tracker.step(lifter.step(frames), frame):
-            yield replace(tracks, ids=renamed[tracks.ids]) if numbers else tracks, frame_at[tracks.stamp_ns]
+            numbered = replace(tracks, ids=renamed[tracks.ids]) if numbers else tracks
+            yield tracker.rig, numbered, frame_at[tracks.stamp_ns]
 
 
-def _record(results: Iterable[tuple[Tracks, int]], rig: Rig, queries: Sequence[Query], outputs: Outputs) -> None:
+def _kept_up(upkeep: Upkeep, frames: FrameSet, frame: int) -> Rig:
+    """The rig for this frame. Says which cameras it has lost or gained."""
+    before = upkeep.rig
+    if upkeep.due(frames.stamp_ns):
+        upkeep.look(frames)
+        if upkeep.wants_repair:
+            upkeep.repair()
+    for name in sorted(before.placed.keys() ^ upkeep.rig.placed.keys()):
+        change = f"is left out: {upkeep.rig.unplaced[name]}" if name in before.placed else "has been placed"
+        _log.warning(f"from frame {frame}, rig revision {upkeep.rig.revision}: {name} {change}")
+    return upkeep.rig
+
+
+def _record(results: Iterable[tuple[Rig, Tracks, int]], queries: Sequence[Query], outputs: Outputs) -> None:
     remove_log(outputs.partial_log)
     outputs.partial_npz.unlink(missing_ok=True)
-    logged = False
+    logged: Rig | None = None
     try:
         with TrackLog(outputs.partial_log) as log:
-            log.add_rig(rig)
             log.add_queries(range(len(queries)), queries)
-            for tracks, frame in results:
+            for rig, tracks, frame in results:
+                if rig is not logged:
+                    log.add_rig(rig)
                 log.append(tracks, frame)
-                logged = True
+                logged = rig
     except BaseException:
         if logged:
             _keep_partial(outputs)

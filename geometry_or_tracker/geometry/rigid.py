@@ -1,7 +1,11 @@
 """Rigid transforms as [..., 4, 4] tensors. Leading axes broadcast."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
+
+from .errors import InputError
 
 
 def compose(rotation: Tensor, translation: Tensor) -> Tensor:
@@ -9,6 +13,16 @@ def compose(rotation: Tensor, translation: Tensor) -> Tensor:
     matrix = rotation.new_zeros(*rotation.shape[:-2], 4, 4)
     matrix[..., :3, :3], matrix[..., :3, 3], matrix[..., 3, 3] = rotation, translation, 1
     return matrix
+
+
+def from_position_and_xyzw(position: Sequence[float], xyzw: Sequence[float]) -> Tensor:
+    """[4, 4] from a pose as ROS writes it."""
+    quaternion = torch.tensor(xyzw, dtype=torch.float64)
+    if not abs(quaternion.norm() - 1) < 0.02:
+        raise InputError(f"the orientation {list(xyzw)} is not a unit quaternion x, y, z, w")
+    quaternion /= quaternion.norm()
+    cross = skew(quaternion[:3])
+    return compose(torch.eye(3) + 2 * (quaternion[3] * cross + cross @ cross), quaternion.new_tensor(position))
 
 
 def invert(a_from_b: Tensor) -> Tensor:

@@ -6,12 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..cli import own_frame
-from ..cli.inputs import check_output, read_rig_for
 from ..geometry import FrameSet, InputError, Rig, read_rig, write_rig
 from ..geometry.errors import located
 from ..recordings import open_recording, read_queries
-from ..rectify import Rectifier
+from ..recordings.inputs import check_output, read_rig_for
+from ..rectify import Rectifier, own_frame
 from ..settings import Settings, setting
 from ..track import Pixel
 from .names import PACKAGE
@@ -19,12 +18,14 @@ from .names import PACKAGE
 
 @dataclass(frozen=True)
 class RigSettings(Settings):
-    """The rectifier node's files."""
+    """What the rectifier node adds to the rectifier."""
 
-    rig: str = setting("", "a saved rig.json to start from, used as it is")
+    rig: str = setting("", "a saved rig.json to start from")
     save_rig: str = setting("", "where each calibration is saved; by default a new file in the ROS home folder")
     recording: str = setting("", "take the first calibration from this recording's frames and pose hints")
     queries: str = setting("", "the tracker's queries: any x,y,z in them tie the room frame to the recording's poses")
+    watch: bool = setting(True, "leave a bumped camera out and place it again; keep trying those that have no pose")
+    parent_frame: str = setting("", "a TF frame that the room frame coincides with, once it has been tied to it")
 
 
 class Calibrator:

@@ -25,7 +25,7 @@ Values = dict[str, Any]
 STAGES = ("rectifier", "lifter", "tracker")
 _PATHS = ("cameras", "recording", "rig", "save_rig", "queries", "record", "params_file", "out")
 _PARAMETERS = {  # which values each node gets; an empty one leaves the node's default, or that of params_file
-    "rectifier": ("cameras", "replay", "device", "rig", "save_rig", "recording", "queries"),
+    "rectifier": ("cameras", "replay", "device", "rig", "save_rig", "recording", "queries", "parent_frame"),
     "lifter": ("cameras", "replay", "device"),
     "tracker": ("replay", "device", "queries", "record", "seeding"),
     "player": ("recording", "rate", "wait"),
@@ -41,6 +41,7 @@ def graph_arguments() -> list[DeclareLaunchArgument]:
     """Those of every launch file."""
     return [
         argument("processes", "1", "The three nodes share one process, or have one each.", "1", "3"),
+        argument("network", "false", "Reach other hosts; otherwise nothing leaves this one.", "true", "false"),
         argument("device", "", "auto (the default), cpu, cuda or cuda:N."),
         argument("params_file", "", "ROS parameter file for any other setting of the nodes."),
         argument("rviz", "auto", "Start RViz; auto does if it is installed and has a screen.", "auto", "true", "false"),
@@ -50,10 +51,11 @@ def graph_arguments() -> list[DeclareLaunchArgument]:
 def file_arguments() -> list[DeclareLaunchArgument]:
     """Those that name the user's own rig, queries and results."""
     return [
-        argument("rig", "", "A saved rig.json, used as it is. Without one the cameras are calibrated."),
+        argument("rig", "", "A saved rig.json to start from. Without one the cameras are calibrated."),
         argument(
             "save_rig", "", "Where to save each calibration; by default a new file in ~/.ros/geometry_or_tracker."
         ),
+        argument("parent_frame", "", "A TF frame that the room frame coincides with, once it has been tied to it."),
         argument("queries", "", "CSV of points to follow."),
         argument("seeding", "", "Start tracks on what moves: auto (the default: without queries), always or never."),
         argument("record", "", "Log the tracks and the rig to this new .sqlite file, or .npz to also export them."),
@@ -95,7 +97,9 @@ def graph(values: Values) -> list[Action]:
     if values["rviz"] == "true" or (values["rviz"] == "auto" and can_show):
         config = ["-d", str(get_package_share_path(PACKAGE) / "config" / "tracker.rviz")]
         clock = [{"use_sim_time": bool(values.get("replay"))}]
-        nodes.append(Node(package="rviz2", executable="rviz2", arguments=config, parameters=clock))
+        nodes.append(
+            Node(package="rviz2", executable="rviz2", arguments=config, parameters=clock, additional_env=_reach(values))
+        )
     return list(nodes)
 
 
@@ -135,10 +139,17 @@ def _node(executable: str, stages: Sequence[str], values: Values, then: Sequence
         executable=executable,
         parameters=[path],
         output="screen",
-        additional_env=tuning() | sharing,
+        additional_env=tuning() | sharing | _reach(values),
         sigterm_timeout="60",  # time to export the tracks
         on_exit=_on_exit(executable, then),
     )
+
+
+def _reach(values: Values) -> dict[str, str]:
+    """Theatre video is sensitive. ROS's own set-up scripts export SUBNET, so that is no sign of the user's wish."""
+    if values["network"] == "true":
+        return {}
+    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": ""}
 
 
 def _read_parameters(path: str) -> dict[str, Values]:

@@ -1,4 +1,4 @@
-"""The rectifier node: calibrates in the background while the graph runs on, then saves and publishes the rig."""
+"""The rectifier node: calibrates and watches the cameras in the background, and saves and publishes each rig."""
 
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -7,41 +7,46 @@ from functools import partial
 from std_srvs.srv import Trigger
 
 from ..geometry import InputError, Rig
-from ..rectify import Rectifier, RectifierSettings
+from ..rectify import Rectifier, RectifierSettings, Upkeep
+from .anchoring import Change, offer_anchoring
 from .calibrator import Calibrator, RigSettings
 from .node import ERROR, OK, WARN, Stage, StageSettings, Status
 from .rig_publisher import RigPublisher
-from .samples import Samples, decode_samples
+from .samples import Samples, decode_samples, usable_views
 from .synchronizer import RawSet, Synchronizer
 from .work import Lifetime
 
 
 class RectifierNode(Stage):
-    """All its state changes on the executor's thread: `_tick` starts a calibration, and later adopts the result."""
+    """All its state changes on the executor's thread: `_tick` starts one job at a time, and later adopts its rig."""
 
     SETTINGS = (StageSettings, RigSettings, RectifierSettings)
 
     def __init__(self, life: Lifetime, synchronizer: Synchronizer | None = None) -> None:
         super().__init__("rectifier", life)
         settings = self.settings(RectifierSettings)
-        rectifier = Rectifier(settings, self.settings(StageSettings).device)
-        self._calibrator = Calibrator(self.settings(RigSettings), rectifier, self._on_progress)
+        self._rectifier = Rectifier(settings, self.settings(StageSettings).device)
+        self._calibrator = Calibrator(self.settings(RigSettings), self._rectifier, self._on_progress)
         self._samples = Samples(settings.sets, settings.span / max(settings.sets - 1, 1))
-        self._publisher = RigPublisher(self)
+        self._publisher = RigPublisher(self, self.settings(RigSettings).parent_frame)
         self._synchronizer = synchronizer or Synchronizer(self)
         self._synchronizer.listeners.append(self._on_set)
         self._rig: Rig | None = None
-        self._job: Future[Rig] | None = None
+        self._upkeep: Upkeep | None = None
+        self._unseen: RawSet | None = None  # the newest set
+        self._job: Future[Rig] | None = None  # a calibration
+        self._chore: tuple[Upkeep, Future[Rig]] | None = None  # or a look or a repair
         self._wanted = False  # a calibration, as soon as there are samples
         self._tried: set[str] = set()  # the cameras that were there for the last
         self._stamp_ns, self._stage, self._failure = 0, "", ""
-        self._calibrating = self.worker(_fulfil, 1)
+        self._background = self.worker(_fulfil, 1)
         self.create_service(Trigger, "recalibrate", self._on_recalibrate)
-        self.every(0.1, self._tick)
+        offer_anchoring(self, self._change)
+        self.every(0.05, self._tick)
         if saved := self._calibrator.saved:
             if (listed := self._synchronizer.feeds.keys()) and not listed & saved.placed.keys():
                 raise InputError(f"the rig places {', '.join(saved.placed)}, but the cameras are {', '.join(listed)}")
-            self._adopt(saved, save=bool(self.settings(RigSettings).save_rig))
+            self._adopt(saved, save=bool(self.settings(RigSettings).save_rig), as_it_is=self._calibrator.has_recording)
         elif self._calibrator.has_recording:
             self._start(self._calibrator.from_recording)
         else:
@@ -57,7 +62,7 @@ class RectifierNode(Stage):
         return [own, *(_pose_status(self._rig, name) for name in names)]
 
     def _on_set(self, raw: RawSet) -> None:
-        self._stamp_ns = raw.stamp_ns
+        self._stamp_ns, self._unseen = raw.stamp_ns, raw
         self._samples.offer(raw)
         for name, view in raw.views.items():
             self._publisher.repeat_info(name, view.color.header.stamp)
@@ -69,6 +74,12 @@ class RectifierNode(Stage):
             self._want()
             response.success, response.message = True, "calibrating from the next images; the rig topic will have it"
         return response
+
+    def _change(self, change: Change) -> Rig:
+        if self._rig is None or self._job:
+            raise InputError("a calibration is still to come; ask again when the rig topic has it")
+        self._adopt(rig := change(self._rig), save=True)
+        return rig
 
     def _on_progress(self, stage: str, fraction: float) -> None:
         self.life.check()
@@ -83,21 +94,35 @@ class RectifierNode(Stage):
         if self._job and self._job.done():
             job, self._job = self._job, None
             self._finish(job)
-        if not self._job and self._samples.ready and (self._wanted or self._has_newcomers()):
+        if self._chore and self._chore[1].done():
+            (owner, chore), self._chore = self._chore, None
+            if owner is self._upkeep:  # else a service has replaced the rig meanwhile
+                self._keep_up(chore.result())
+        if self._job or self._chore:
+            return
+        if self._samples.ready and (self._wanted or self._has_newcomers()):
             self._tried = self._samples.described()
             order = list(self._synchronizer.feeds)
             self._start(partial(self._from_samples, list(self._samples.sets), order, self._rig))
+        elif (upkeep := self._upkeep) and upkeep.wants_repair:
+            self._chore = upkeep, self._submit(partial(upkeep.repair, self._on_progress))
+        elif upkeep and (raw := self._unseen) and upkeep.due(raw.stamp_ns):
+            self._unseen, self._chore = None, (upkeep, self._submit(lambda: upkeep.look(usable_views(raw, upkeep.rig))))
 
     def _has_newcomers(self) -> bool:
-        """Whether a camera came up, or back, after our own calibration. A saved rig is used as it is."""
-        if self._rig is None or self._rig is self._calibrator.saved:
+        """Whether a camera came up, or back, after our own calibration. A saved rig keeps its cameras."""
+        if self._rig is None or not self._tried:
             return False
         return bool(self._samples.described() - self._tried - self._rig.cameras.keys())
 
     def _start(self, estimate: Callable[[], Rig]) -> None:
         self.get_logger().info("calibrating")
-        self._wanted, self._stage, self._job = False, "reading", Future()
-        self._calibrating.put((estimate, self._job))
+        self._wanted, self._stage, self._job = False, "reading", self._submit(estimate)
+
+    def _submit(self, work: Callable[[], Rig]) -> "Future[Rig]":
+        future: Future[Rig] = Future()
+        self._background.put((work, future))
+        return future
 
     def _from_samples(self, samples: list[RawSet], order: list[str], previous: Rig | None) -> Rig:
         given, sets, left_out = decode_samples(samples, order)
@@ -118,7 +143,17 @@ class RectifierNode(Stage):
         else:
             self._adopt(rig, save=True)
 
-    def _adopt(self, rig: Rig, save: bool) -> None:
+    def _keep_up(self, rig: Rig) -> None:
+        if self._rig and rig.revision == self._rig.revision:
+            self._rig = rig  # at most the notes are new
+        else:
+            self._publish(rig, save=True)
+
+    def _adopt(self, rig: Rig, save: bool, as_it_is: bool = False) -> None:
+        self._upkeep = Upkeep(self._rectifier, rig, as_it_is) if self.settings(RigSettings).watch else None
+        self._publish(rig, save)
+
+    def _publish(self, rig: Rig, save: bool) -> None:
         self._rig, self._failure = rig, ""
         summary = f"rig revision {rig.revision}: {len(rig.placed)} of {len(rig.cameras)} cameras placed"
         try:

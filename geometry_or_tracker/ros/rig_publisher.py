@@ -1,5 +1,6 @@
 """A rig as the rest of ROS sees it: latched whole, as TF, and as corrected CameraInfo."""
 
+from geometry_msgs.msg import TransformStamped
 from rclpy.node import Node
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo
@@ -7,7 +8,7 @@ from tf2_msgs.msg import TFMessage
 
 from geometry_or_tracker.msg import Rig as RigMessage
 
-from ..geometry import Rig
+from ..geometry import InputError, Rig
 from ..recordings.messages import camera_namespace
 from . import convert, names, qos
 
@@ -15,8 +16,12 @@ from . import convert, names, qos
 class RigPublisher:
     """Everything is latched, so listeners that start late get the newest calibration and no other."""
 
-    def __init__(self, node: Node) -> None:
-        self._node = node
+    def __init__(self, node: Node, parent_frame: str) -> None:
+        if parent_frame == names.ROOM or parent_frame.startswith(("/", f"{names.ROOM}_")):
+            raise InputError(
+                f"parent_frame must be another TF frame than ours, with no leading slash: {parent_frame!r}"
+            )
+        self._node, self._parent_frame = node, parent_frame
         self._whole = node.create_publisher(RigMessage, names.RIG, qos.LATCHED)
         # Not StaticTransformBroadcaster: Jazzy's ignores new values for a frame that it has sent before.
         self._tf = node.create_publisher(TFMessage, "/tf_static", qos.LATCHED)
@@ -38,6 +43,10 @@ class RigPublisher:
             self._info_publishers[name].publish(info)
         poses = {name: camera.room_from_camera for name, camera in rig.cameras.items()}
         transforms = [convert.transform_message(stamp_ns, n, pose) for n, pose in poses.items() if pose is not None]
+        if self._parent_frame:
+            transforms.append(
+                TransformStamped(header=convert.header(stamp_ns, self._parent_frame), child_frame_id=names.ROOM)
+            )
         self._tf.publish(TFMessage(transforms=transforms))
         self._whole.publish(convert.rig_message(stamp_ns, rig))
 

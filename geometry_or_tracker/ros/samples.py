@@ -3,6 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 from ..geometry import FrameSet, InputError, Rig
 from ..recordings.messages import camera_from_info
@@ -34,6 +35,16 @@ class Samples:
         """The cameras that are in every sample, with their CameraInfo."""
         each = [{name for name, view in raw.views.items() if view.info} for raw in self.sets]
         return set.intersection(*each) if each else set()
+
+
+def usable_views(raw: RawSet, rig: Rig) -> FrameSet:
+    """The views that the rig describes. The lifter reports the others."""
+    frames = FrameSet(raw.stamp_ns, {})
+    for name in raw.views.keys() & rig.cameras.keys():
+        with suppress(InputError):
+            rig.cameras[name].check(name, view := raw.views[name].decode())
+            frames.views[name] = view
+    return frames
 
 
 def decode_samples(sets: Sequence[RawSet], order: Iterable[str]) -> tuple[Rig, list[FrameSet], dict[str, str]]:

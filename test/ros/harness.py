@@ -17,7 +17,7 @@ from rclpy.executors import SingleThreadedExecutor
 from geometry_or_tracker.ros import qos
 from geometry_or_tracker.ros.player_node import Driver
 
-LIMIT = 300  # seconds: reached only by a failure, even on a loaded machine
+LIMIT = 180  # seconds: reached only by a failure, even on a loaded machine
 OURS = "/geometry_or_tracker/"
 
 

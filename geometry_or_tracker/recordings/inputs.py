@@ -1,4 +1,4 @@
-"""Open a command's inputs, and keep its outputs off them."""
+"""Check a rig against its recording, and keep outputs off inputs."""
 
 import logging
 import os
@@ -7,18 +7,11 @@ from pathlib import Path
 
 from ..geometry import InputError, Rig, read_rig
 from ..geometry.errors import located
-from ..recordings import Recording, open_recording
-from .progress import stages
+from .recording import Recording
 
 _RECORDED_NAMES = ("rig.json", "metadata.yaml")
 _RECORDED_SUFFIXES = (".jpg", ".jpeg", ".png", ".mcap", ".db3", ".zstd")
 _log = logging.getLogger(__name__)
-
-
-def open_with_progress(path: Path) -> Recording:
-    """A large bag takes a while to index."""
-    with stages() as progress:
-        return open_recording(path, progress)
 
 
 def read_rig_for(path: Path, recording: Recording) -> Rig:
