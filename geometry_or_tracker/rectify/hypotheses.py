@@ -36,7 +36,7 @@ class Hypotheses:
         """Polish all guesses roughly, then the promising ones finely, and keep the best distinct ones."""
         guesses: dict[Pair, list[Tensor]] = {}
         for a, b, a_from_b in proposals:
-            if a != b and len(a_from_b):
+            if len(a_from_b := a_from_b[a_from_b.isfinite().flatten(1).all(1)]):
                 guesses.setdefault((min(a, b), max(a, b)), []).append(a_from_b if a < b else rigid.invert(a_from_b))
         if not guesses:
             return

@@ -16,9 +16,11 @@ from .verify import Evidence, Trials, best_of, judge, polish
 Group = dict[int, Tensor]  # group_from_camera [4, 4] by camera
 
 _CANDIDATES, _FINALISTS = 20, 7
-_LEAST_SUPPORT = 0.1  # confirmed samples, in shares of one camera's
+_LEAST_SUPPORT, _AMPLE_SUPPORT = 0.1, 0.45  # confirmed samples, in shares of one camera's
 _LEAST_PATTERN = 0.2
 _MOST_CONFLICT = 2.2
+_SCANT = 1.8  # more margin is asked as support falls to nothing: any room has a corner or a gown that fits
+_UNCHECKED = 0.3  # more margin is asked of two cameras, as no third checks them
 _ALONE = -2.9  # merit below which a placement must have been found from two pairs of cameras independently
 _MARGIN, _SLIDING_MARGIN = 0.7, 0.35  # of merit over another placement, and over the same one slid along a surface
 
@@ -78,8 +80,10 @@ def join(hypotheses: Hypotheses, fixed: Group, moving: Group, in_place: bool = F
     apart = separation(torch.cat([poses, torch.stack(list(moving.values()))[None]]), survey, cameras)
     rivals = apart[best, :-2].minimum(apart[-2, :-2])
     margin = min(_margin(trials, evidence, best, rivals), sharpness - _SLIDING_MARGIN)
+    margin -= _SCANT * max(0, 1 - support / _AMPLE_SUPPORT)
+    margin -= _UNCHECKED * (len(fixed) + len(moving) == 2)
     moved = dict(zip(cameras, poses[-1], strict=True))
-    thin = merit < _ALONE and _backers(hypotheses, fixed, moved) < 2
+    thin = (margin < 0 and support < _AMPLE_SUPPORT) or (merit < _ALONE and _backers(hypotheses, fixed, moved) < 2)
     doubt = Doubt.THIN if thin else Doubt.AMBIGUOUS if margin < 0 else None
     return Join(moved, merit, margin, support, conflict, doubt, in_place and bool(apart[-1, -2] < DISTINCT / 2))
 
@@ -142,4 +146,8 @@ def _margin(trials: Trials, evidence: Evidence, best: int, apart: Tensor) -> flo
     substantial &= turned & (evidence.pattern > 0.12 * evidence.pattern[best])
     contradicted = evidence.conflict - evidence.conflict[best] - allowance
     lead = torch.where(substantial, lead.minimum(contradicted), lead)
+
+    floating = evidence.floating / (evidence.confirmed + 1e-4)
+    cleaner = (evidence.confirmed > 0.5 * evidence.confirmed[best]) & (floating < floating[best] / 2 - 0.008)
+    lead = torch.where(cleaner & (evidence.conflict < evidence.conflict[best]), lead.clamp_max(-0.01), lead)
     return float(torch.where(apart > DISTINCT, lead, torch.inf).min())

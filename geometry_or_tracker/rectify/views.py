@@ -64,8 +64,8 @@ def _fault(view: View) -> str:
     color = cv2.resize(view.color, (64, 48), interpolation=cv2.INTER_AREA)
     blank = color.std((0, 1)).max() < _FLAT or (color >= _DARK).mean() < 0.01
     step = max(1, len(view.depth) // 120)
-    depth, beside = view.depth[::step, :-1:step], view.depth[::step, 1::step]
-    measured = depth[(depth > 0) & (abs(depth - beside) < 0.05 * depth)]  # specks are no surface
+    depth, beside, below = view.depth[:-1:step, :-1:step], view.depth[:-1:step, 1::step], view.depth[1::step, :-1:step]
+    measured = depth[np.maximum(abs(depth - beside), abs(depth - below)) < 0.05 * depth]  # specks are no surface
     if len(measured) <= _LEAST_DEPTH * depth.size:
         if blank:
             return "the lens seems covered: the colour image is blank and there is no depth; uncover it"
