@@ -11,6 +11,7 @@ FEATURES = 8  # bytes a point; each is 128 + 127 x, for x in -1..1
 NORMAL = slice(0, 3)  # in the room frame, facing the camera
 TEXTURE = slice(3, 6)  # fine contrast, medium contrast, blurred log brightness
 TINT = slice(6, 8)  # red and blue against green, as shares of the brightness
+COLOUR = slice(5, 8)  # the blurred brightness, then the tint
 # One point of a PointCloud2. `rgb` holds the bits 0x00RRGGBB.
 POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4"), ("features", "u1", (FEATURES,))])
 

@@ -16,6 +16,8 @@ CALM_AFTER, CALM_SLACK = 0.5, 2.5  # seconds without any on its body, after whic
 # The share of its speed that an unseen node keeps after a second, when its body is recognized and when it is not.
 COASTING, COASTING_ADRIFT = 0.8, 0.2
 SPIN_KEPT = 0.95  # a step, as nothing stops a smooth round thing from seeming to spin
+OUTVOTED = 4  # contradicted nodes for each recognized one, beyond which their body is adrift
+DOUBT_STEP = 0.3  # seconds that one cloud can count for
 MAX_DOUBT = 4.0  # seconds, so that a node that is found again recovers quickly
 
 
@@ -24,10 +26,13 @@ def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, moving: Te
 
     `links` [E, N] are each node's neighbours, and `moving` [M, 3] the points at which the images show motion.
     """
-    stirred = _with_body(nodes.body, nearest(nodes.position, moving)[0] < STIR, 0.0)
+    stirred = nearest(nodes.position, moving)[0] < STIR
+    stirred |= _on_body(nodes.body, stirred) >= 2
     nodes.calm = (nodes.calm + seconds + CALM_AFTER * ~nodes.settled) * ~stirred
     seen, recognized = fit.recent > SEEN, fit.anchored > RECOGNIZED
-    carried = _with_body(nodes.body, recognized, 0.05)
+    against = _contradiction(surfaces, fit.poses.position, seen, tried=fit.anchored >= 0) * ~recognized
+    voices, objections = _on_body(nodes.body, recognized), _on_body(nodes.body, against > 0)
+    carried = torch.where(nodes.body < 0, recognized, voices >= (objections / OUTVOTED).clamp_min(2))
     was_held = nodes.held
     position, rotation = _hold_resting(nodes, fit.poses, links, seconds)
     kept = torch.where(seen, 1, torch.where(carried, COASTING**seconds, COASTING_ADRIFT**seconds))
@@ -37,7 +42,7 @@ def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, moving: Te
     nodes.spin = rigid.vector_from_rotation(rotation @ nodes.rotation.mT) / seconds * kept * SPIN_KEPT
     nodes.position, nodes.rotation, nodes.settled = position, rotation, torch.ones_like(seen)
 
-    against = min(seconds, 0.15) * _contradiction(surfaces, position, seen, tried=fit.anchored >= 0)
+    against = against * min(seconds, DOUBT_STEP)
     nodes.doubt = torch.where(recognized, nodes.doubt / 2, (nodes.doubt + against).clamp_max(MAX_DOUBT))
     # What was hardly moving when it was hidden is still there.
     waiting = (nodes.adrift == 0) & (nodes.velocity.norm(dim=1) < 0.15) & (nodes.doubt < 0.5)
@@ -66,8 +71,7 @@ def _contradiction(surfaces: Surfaces, position: Tensor, seen: Tensor, tried: Te
     return torch.where(on_surface, tried.float(), 2.0 * in_the_open)
 
 
-def _with_body(body: Tensor, flag: Tensor, share: float) -> Tensor:
-    """[N] whether a node has the flag, or this share of its body and at least two nodes do."""
+def _on_body(body: Tensor, flag: Tensor) -> Tensor:
+    """[N] how many nodes of each node's body have the flag; 0 for a node with no body."""
     group = body.unique(return_inverse=True)[1]
-    enough = group.bincount(flag.float()) >= (share * group.bincount()).clamp_min(2)
-    return flag | (enough[group] & (body >= 0))
+    return group.bincount(flag.float())[group] * (body >= 0)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ..lift.cloud import TINT
+from ..lift.cloud import COLOUR
 from .bodies import BodyIds, find_bodies
 from .foreground import Foreground
 from .graph import Graph, Springs
@@ -20,6 +20,7 @@ from .table import where
 CARRIER_SPACING, SUPPORT_SPACING = 0.04, 0.12  # metres
 SUPPORT_REACH = 0.6  # metres from a track
 SURROUND, SURROUND_STRIDE = 0.25, 5  # metres round a new carrier, and pixels between the points tried there
+LIKE = (0.25, 0.04, 0.04)  # by how much brightness and tint may differ there
 CANDIDATES = 3000  # moving points that are considered for support at once
 SUPPORT_PERIOD, GROUPING_PERIOD = 0.1, 0.3  # seconds
 LEAP_AFTER = 0.21  # seconds between clouds from which whole bodies are searched for
@@ -45,6 +46,8 @@ class Model:
         """
         same_views, seconds = following.views is self.surfaces.views, self._seconds_to(following)
         self._since_support += seconds
+        if seconds <= LEAP_AFTER:  # a leap needs whole bodies, and is misled by what they touch
+            self._surround(self.nodes.position[self.nodes.age == 0])
         if same_views:
             self._moving = self._sample(self._foreground.step(self.surfaces, following, seconds))
             if self._since_support > SUPPORT_PERIOD:
@@ -67,7 +70,8 @@ class Model:
             nodes.body = self._bodies.assign(find_bodies(nodes, graph, surfaces.views.up), nodes.body)
             self._since_grouping = 0.0
         if seconds > LEAP_AFTER:
-            guess, wide = leap(nodes, surfaces, previous, seconds), False
+            (guess, group), wide = leap(nodes, surfaces, previous, seconds), False
+            nodes.body = self._bodies.assign(group, nodes.body)
         else:
             guess, wide = nodes.coast(seconds), bool(nodes.settled.float().mean() < 0.8)
         fit = refine(nodes, self._memory, Springs(graph, nodes, seconds), surfaces, guess, seconds, wide)
@@ -93,7 +97,6 @@ class Model:
         alone = alone[spread_out(alone, CARRIER_SPACING)]
         self._grow(alone)
         self._carriers += len(alone)
-        self._surround(alone)
         return self._nearest_sound(points)[1]
 
     def _seconds_to(self, following: Surfaces) -> float:
@@ -104,14 +107,16 @@ class Model:
         return nearest(points, nodes.position, (nodes.doubt + nodes.unseen + 0.02 * (nodes.age > 0)).square())
 
     def _surround(self, points: Tensor) -> None:
-        """Support new carriers [N, 3] on the like-coloured surface round them, whether or not that is seen to move."""
-        surfaces = self.surfaces
-        index = surfaces.window(surfaces.sight(points), 2, SURROUND_STRIDE).flatten(1)
-        apart, unlike = (
-            surfaces.points(index) - points.T[..., None],
-            surfaces.features(index, TINT) - surfaces.describe(points)[1].T[..., None],
-        )
-        self._support(self._sample(index[(dot(apart, apart) < SURROUND**2) & (dot(unlike, unlike) < 0.04**2)]), None)
+        """Support new carriers [N, 3] on the like-looking surface round them, whether or not that is seen to move."""
+        if len(points):
+            index = self.surfaces.window(self.surfaces.sight(points), 2, SURROUND_STRIDE)
+            apart, look = self.surfaces.points(index) - points.T[..., None, None], self.surfaces.features(index, COLOUR)
+            distance = dot(apart, apart).sqrt()
+            closest, centre = distance.min(-1, keepdim=True)
+            unlike = (look - look.gather(-1, centre.expand(3, -1, -1, -1))) / look.new_tensor(LIKE)[:, None, None, None]
+            self._support(
+                self._sample(index[(closest < 0.05) & (distance < SURROUND) & (dot(unlike, unlike) < 1)]), None
+            )
 
     def _sample(self, index: Tensor) -> Tensor:
         """At most CANDIDATES of these points of the cloud, [M, 3], in random order."""
