@@ -23,8 +23,8 @@ def results(simulation, clouds):
     return follow(simulation.true_rig, simulation.queries(), clouds)
 
 
-def follow(rig, queries, clouds):
-    tracker = Tracker(rig)
+def follow(rig, queries, clouds, device="auto"):
+    tracker = Tracker(rig, device=device)
     tracker.add(queries)
     return [tracks for cloud in clouds for tracks in tracker.step(cloud)]
 
@@ -66,11 +66,16 @@ def test_velocities_are_metres_a_second(simulation, results):
 
 
 def test_the_future_changes_nothing_and_runs_repeat(simulation, clouds, results):
-    if torch.cuda.is_available():
-        pytest.skip("sums on a GPU are not ordered")
     early = [query for query in simulation.queries() if query.frame < 4]
     for short, full in zip(follow(simulation.true_rig, early, clouds[:4]), results[:4], strict=True):
-        np.testing.assert_array_equal(short.positions, full.positions)
+        np.testing.assert_allclose(short.positions, full.positions, atol=1e-3 * torch.cuda.is_available())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_gpu_gives_the_tracks_of_a_cpu(simulation, frame_sets):
+    rig, sets = simulation.true_rig, [*frame_sets[:5], frame_sets[-1]]  # ending with a leap
+    cpu, gpu = (follow(rig, simulation.queries(), map(Lifter(rig, device=d).step, sets), d) for d in ("cpu", "cuda"))
+    assert np.median(np.linalg.norm(cpu[-1].positions - gpu[-1].positions, axis=1)) < 0.005
 
 
 def test_pixels_name_the_same_points(simulation, clouds):
@@ -117,11 +122,11 @@ def test_tracks_come_and_go_at_any_frame(simulation, clouds):
 @pytest.mark.parametrize(
     ("query", "message"),
     [
-        (Query((1200.0, 300.0, 900.0)), "positions are metres"),
+        (Query((1200.0, 300.0, 900.0)), "must be metres"),
         (Query((0.0, float("nan"), 1.0)), "not finite"),
         (Query((0.0, 0.0, 1.0), frame=0), "frame 0 has passed"),
         (Query(Pixel("camera0", 5, 5)), "unknown camera 'camera0'"),
-        (Query(Pixel("cam0", 400, 5)), "outside cam0's 320x240 image"),
+        (Query(Pixel("cam0", 400, 5)), "outside the 320x240 image of cam0"),
     ],
 )
 def test_one_bad_query_adds_nothing(simulation, clouds, query, message):

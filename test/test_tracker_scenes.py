@@ -80,6 +80,14 @@ def test_a_track_whose_body_has_gone_is_lost_and_rides_on_no_other(seeded):
         assert np.isfinite(results[-1].positions).all()
 
 
+def test_after_a_long_gap_no_look_alike_is_taken_for_a_body():
+    sets = [boards(frame, (0.02 * frame - 0.7, 2.0, 0.5, RED), (0.0, 1.5, 0.3, BLUE)) for frame in range(6)]
+    sets += [boards(frame, (0.7, 2.0, 0.5, RED), (0.0, 1.5, 0.3, BLUE)) for frame in range(900, 940)]
+    last = run(sets, [(-0.7, 0.0, 2.0), (0.0, 0.0, 1.5)])[-1]
+    assert last.states.tolist() == [State.LOST, State.VISIBLE]
+    assert last.positions[1] == pytest.approx((0, 0, 1.5), abs=0.01)
+
+
 def test_a_frozen_room_neither_drifts_nor_seeds():
     room = Simulation(SimulationSettings(seed=4, cameras=3, width=320, frames=30, tracks=64, frozen=True))
     points, sets = room.truth()["xyz"][0], [room.frame(frame) for frame in range(30)]

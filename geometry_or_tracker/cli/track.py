@@ -6,11 +6,8 @@ crash keeps the tracks so far.
 import argparse
 import logging
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from ..geometry import FrameSet, InputError, Rig
 from ..geometry.errors import located
@@ -84,8 +81,9 @@ def run(args: argparse.Namespace) -> int:
     tracker = Tracker(rig, tracking, args.device, seed=not queries)
     upkeep = Upkeep(rectifier, rig, as_it_is=bool(args.rig)) if args.watch else None
     with located(args.queries):
-        numbers = _start(tracker, rig, queries) if queries else None
-    _record(_results(recording, lifting, tracker, upkeep, numbers), queries, outputs)
+        _check_queries(rig, queries)
+        tracker.add(queries)
+    _record(_results(recording, lifting, tracker, upkeep), queries, outputs)
     move_log(outputs.partial_log, outputs.log)
     outputs.npz.unlink(missing_ok=True)  # it would not match the log, should the export refuse
     frames, tracks = export_npz(outputs.log, outputs.npz)
@@ -119,32 +117,26 @@ def _check_placed(rig: Rig, recording: Recording) -> None:
         _log.warning(f"tracking with {', '.join(usable)} only")
 
 
-def _start(tracker: Tracker, rig: Rig, queries: Sequence[Query]) -> list[int]:
-    """Add the queries that can be located, and return their numbers in the file."""
-    blind = [isinstance(query.at, Pixel) and query.at.camera not in rig.placed for query in queries]
-    numbers = [number for number, skipped in enumerate(blind) if not skipped]
-    if not numbers:
+def _check_queries(rig: Rig, queries: Sequence[Query]) -> None:
+    blind = sum(isinstance(query.at, Pixel) and query.at.camera not in rig.placed for query in queries)
+    if blind and blind == len(queries):
         raise InputError("every query is a pixel of a camera that is not placed")
-    if any(blind):
-        _log.warning(f"{sum(blind)} of {len(queries)} queries are pixels of cameras that are not placed, and stay NaN")
-    tracker.add([queries[number] for number in numbers])
-    return numbers
+    if blind:
+        _log.warning(f"{blind} of {len(queries)} queries are pixels of cameras that are not placed, and stay NaN")
 
 
 def _results(
-    recording: Recording, lifting: LifterSettings, tracker: Tracker, upkeep: Upkeep | None, numbers: list[int] | None
+    recording: Recording, lifting: LifterSettings, tracker: Tracker, upkeep: Upkeep | None
 ) -> Iterator[tuple[Rig, Tracks, int]]:
-    """Tracks with their rig and frame. With `numbers`, an id becomes that of its query in the file."""
+    """Tracks with their rig and frame."""
     frame_at = {stamp: frame for frame, stamp in enumerate(recording.stamps_ns)}
-    renamed = np.array(numbers or [], np.uint32)
     lifter = Lifter(tracker.rig, lifting, str(tracker.device))
     for frame, frames in enumerate(counted(recording.frames(), "tracking", len(recording))):
         if upkeep and (rig := _kept_up(upkeep, frames, frame)).revision != tracker.rig.revision:
             lifter = Lifter(rig, lifting, str(tracker.device))
             tracker.set_rig(rig)
         for tracks in tracker.step(lifter.step(frames), frame):
-            numbered = replace(tracks, ids=renamed[tracks.ids]) if numbers else tracks
-            yield tracker.rig, numbered, frame_at[tracks.stamp_ns]
+            yield tracker.rig, tracks, frame_at[tracks.stamp_ns]
 
 
 def _kept_up(upkeep: Upkeep, frames: FrameSet, frame: int) -> Rig:

@@ -10,11 +10,11 @@ from itertools import zip_longest
 from pathlib import Path
 
 from ..geometry import InputError, Rig
-from ..geometry.errors import located, refuse_unknown
+from ..geometry.errors import located
 from ..geometry.files import replacing
+from ..track.queries import check_place
 from ..track.results import MAX_TRACKS, Pixel, Query
 
-MAX_RANGE = 30.0  # metres from the nearest camera; no depth camera reaches further
 _POINT, _PIXEL = ("x", "y", "z"), ("camera", "u", "v")
 _COLUMNS = ("frame", *_POINT, *_PIXEL, "label")
 _UNIT = re.compile(r"\s*[(\[](\w+)[)\]]$")  # as in "x (m)"
@@ -129,27 +129,18 @@ def _place(cells: dict[str, str], rig: Rig | None) -> tuple[float, float, float]
     has_point, has_pixel = (any(cells.get(column) for column in group) for group in (_POINT, _PIXEL))
     if has_point and has_pixel:
         raise InputError("give x,y,z or camera,u,v, not both")
-    return _pixel(cells, rig) if has_pixel or "x" not in cells else _point(cells, rig)
+    at = _pixel(cells, rig) if has_pixel or "x" not in cells else _point(cells)
+    if rig is not None:
+        check_place(at, rig)
+    return at
 
 
-def _point(cells: dict[str, str], rig: Rig | None) -> tuple[float, float, float]:
+def _point(cells: dict[str, str]) -> tuple[float, float, float]:
     x, y, z = (_number(column, cells[column]) for column in _POINT)
-    poses = [camera.room_from_camera for camera in rig.cameras.values()] if rig else []
-    distance = min((math.dist((x, y, z), pose[:3, 3]) for pose in poses if pose is not None), default=0)
-    if distance > MAX_RANGE:
-        raise InputError(
-            f"({x:g}, {y:g}, {z:g}) is {distance:.0f} m from the nearest camera; x,y,z must be metres, not millimetres"
-        )
     return x, y, z
 
 
 def _pixel(cells: dict[str, str], rig: Rig | None) -> Pixel:
-    name, u, v = cells["camera"], _number("u", cells["u"]), _number("v", cells["v"])
-    if rig is not None:
-        alike = [known for known in rig.cameras if known.casefold() == name.casefold()]
-        name = alike[0] if len(alike) == 1 else name
-        refuse_unknown([name], rig.cameras, "camera")
-        camera = rig.cameras[name]
-        if not (-0.5 <= u <= camera.width - 0.5 and -0.5 <= v <= camera.height - 0.5):
-            raise InputError(f"pixel ({u:g}, {v:g}) is outside the {camera.width}x{camera.height} image of {name}")
-    return Pixel(name, u, v)
+    name = cells["camera"]
+    alike = [known for known in (rig.cameras if rig else ()) if known.casefold() == name.casefold()]
+    return Pixel(alike[0] if len(alike) == 1 else name, _number("u", cells["u"]), _number("v", cells["v"]))

@@ -15,6 +15,7 @@ from .surfaces import Surfaces
 from .table import Table, where
 
 TOP_SPEED, TOP_SPIN = 1.8, 2.5  # m/s and rad/s of someone in a hurry
+TOO_LONG = 3.5  # seconds after which anyone could be anywhere, so only the old place is tried
 YAW_STEP = 0.4  # radians between the turns that are tried
 VOTE_CELL, PEAKS = 0.08, 4  # metres; places tried beside the old one
 # What a score loses, as a share of the body: for each m/s of surprise, and each (rad/s)^2 of turning.
@@ -55,7 +56,7 @@ class BodySearch:
         self._body, self._surfaces, self._seconds, self._up = body, surfaces, seconds, surfaces.views.up
         self._centre = body.position.mean(0)
         self._offset, self._normal = body.position - self._centre, body.normal_room()
-        self._reach = TOP_SPEED * min(seconds, 2) + 0.1
+        self._reach = TOP_SPEED * min(seconds, 2) + 0.1 if seconds < TOO_LONG else 0.2
         self._level = torch.linalg.svd(self._up[None]).Vh[1:]  # [2, 3] horizontal axes
         limit = min(math.pi, TOP_SPIN * seconds)
         self._yaws = torch.linspace(-limit, limit, 2 * math.ceil(limit / YAW_STEP) + 1, device=surfaces.device)

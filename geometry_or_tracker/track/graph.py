@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from .nearby import k_nearest
+from .nearby import k_nearest, neighbours
 from .nodes import Nodes
 from .planar import cross, dot, pick, planes
 
@@ -23,7 +23,7 @@ class Graph:
         hubs = torch.arange(0, len(nodes), max(HUB_EVERY, len(nodes) // MAX_HUBS), device=paths.device)
         to_hubs = k_nearest(paths, paths[hubs], HUB_LINKS)
         self.cluster, self.clusters = to_hubs[:, 0].contiguous(), len(hubs)  # [N] each node's hub; their count
-        self.links = planes(torch.cat([k_nearest(paths, paths, NEAR_LINKS + 1)[:, 1:], hubs[to_hubs]], 1))  # [E, N]
+        self.links = planes(torch.cat([neighbours(paths, NEAR_LINKS + 1)[:, 1:], hubs[to_hubs]], 1))  # [E, N]
 
         position = planes(nodes.past_position.mT)  # [3, HISTORY, N]
         rotation = planes(nodes.past_rotation.permute(0, 2, 3, 1))  # [3, 3, HISTORY, N]

@@ -24,6 +24,7 @@ LIKE = (0.25, 0.04, 0.04)  # by how much brightness and tint may differ there
 CANDIDATES = 3000  # moving points that are considered for support at once
 SUPPORT_PERIOD, GROUPING_PERIOD = 0.1, 0.3  # seconds
 LEAP_AFTER = 0.21  # seconds between clouds from which whole bodies are searched for
+CONTRADICTED, ADRIFT, HIDDEN, IDLE = 0.4, 2.0, 3.0, 12.0  # seconds of each that end a support node
 LATCH_WITHIN = 0.6  # seconds adrift after which a node may be found by its keyframes, but takes up no new surface
 
 
@@ -81,8 +82,8 @@ class Model:
     def retire(self, carriers: Tensor) -> Tensor:
         """Drop the support that is contradicted, long hidden or long idle. Gives the `carriers` their new indices."""
         nodes = self.nodes
-        keep = (nodes.doubt < 0.4) & (nodes.unseen < 3) & (nodes.adrift < 2)
-        idle = where(nodes.resting > 12)
+        keep = (nodes.doubt < CONTRADICTED) & (nodes.unseen < HIDDEN) & (nodes.adrift < ADRIFT)
+        idle = where((nodes.resting > IDLE).index_fill_(0, carriers, False))
         keep[idle] &= nearest(nodes.position[idle], nodes.position[carriers])[0] < 0.2
         new_index = keep.index_fill_(0, carriers, True).cumsum(0) - 1
         self._carriers = len(carriers.unique())
@@ -114,9 +115,8 @@ class Model:
             distance = dot(apart, apart).sqrt()
             closest, centre = distance.min(-1, keepdim=True)
             unlike = (look - look.gather(-1, centre.expand(3, -1, -1, -1))) / look.new_tensor(LIKE)[:, None, None, None]
-            self._support(
-                self._sample(index[(closest < 0.05) & (distance < SURROUND) & (dot(unlike, unlike) < 1)]), None
-            )
+            chosen = (closest < 0.05) & (distance < SURROUND) & (dot(unlike, unlike) < 1)
+            self._support(self._sample(index[chosen]), None)
 
     def _sample(self, index: Tensor) -> Tensor:
         """At most CANDIDATES of these points of the cloud, [M, 3], in random order."""
@@ -128,9 +128,8 @@ class Model:
         points = points[nearest(points, self.nodes.position, self.nodes.doubt.square())[0] > 0.8 * SUPPORT_SPACING]
         if tracks is not None:
             points = points[nearest(points, tracks)[0] < SUPPORT_REACH]
-        self._grow(
-            points[spread_out(points, SUPPORT_SPACING)[: max(self._max_support + self._carriers - len(self.nodes), 0)]]
-        )
+        room = max(self._max_support + self._carriers - len(self.nodes), 0)
+        self._grow(points[spread_out(points, SUPPORT_SPACING)[:room]])
 
     def _grow(self, points: Tensor) -> None:
         if len(points):

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 CHUNK = 1024  # rows of a distance table that exist at once
+SLAB = 1536  # rows on either side of a chunk, in sorted order, among which its neighbours are sought
 
 
 def _tables(points: Tensor, among: Tensor, penalty: Tensor | float) -> Iterator[tuple[Tensor, Tensor]]:
@@ -35,6 +36,19 @@ def k_nearest(points: Tensor, among: Tensor, count: int) -> Tensor:
     return torch.cat([table.topk(count, largest=False).indices for table, _ in _tables(points, among, 0.0)])
 
 
+def neighbours(points: Tensor, count: int) -> Tensor:
+    """`k_nearest` of points [N, D] among themselves, in time linear in N. Beyond a few thousand it may miss some."""
+    slant = torch.tensor([1.0, 0.73, 0.41], device=points.device).repeat(points.shape[1] // 3)  # along no wall
+    order, found = (
+        (points @ slant).argsort(stable=True),
+        points.new_empty(len(points), min(count, len(points)), dtype=torch.long),
+    )
+    for start in range(0, len(points), CHUNK):
+        rows, among = order[start : start + CHUNK], order[max(start - SLAB, 0) : start + CHUNK + SLAB]
+        found[rows] = among[k_nearest(points[rows], points[among], count)]
+    return found
+
+
 def one_per_cell(points: Tensor, size: float) -> Tensor:
     """Indices of the first of points [N, 3] in each cube of this size, in order."""
     x, y, z = (points / size).floor().long().unbind(1)
@@ -47,7 +61,7 @@ def spread_out(points: Tensor, spacing: float) -> Tensor:
     """Indices of points [N, 3] that cover them all about `spacing` apart. Earlier points are preferred."""
     first = one_per_cell(points, spacing)
     points = points[first]
-    other = k_nearest(points, points, 8)
+    other = neighbours(points, 8)
     earlier = other < torch.arange(len(first), device=points.device)[:, None]
     crowds = earlier & ((points[other] - points[:, None]).norm(dim=-1) < 0.7 * spacing)
     keep = torch.ones_like(first, dtype=torch.bool)

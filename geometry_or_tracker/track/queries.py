@@ -12,33 +12,28 @@ from ..geometry.errors import refuse_unknown
 from .results import Pixel, Query
 from .surfaces import Surfaces
 
-MAX_RANGE = 50.0  # metres from the nearest camera
+MAX_RANGE = 30.0  # metres from the nearest camera; no depth camera reaches further
 HOLE = 4  # pixels of the cloud that are searched for depth round a pixel that has none
 
 
-def check_query(query: Query, rig: Rig) -> None:
-    """Refuse a query that this rig cannot start."""
-    if query.frame is not None and query.frame < 0:
-        raise InputError(f"frame {query.frame} is before the first one, 0")
-    if isinstance(at := query.at, Pixel):
+def check_place(at: tuple[float, float, float] | Pixel, rig: Rig) -> None:
+    """Refuse a pixel that the rig does not have, or a point that none of its cameras could reach."""
+    if isinstance(at, Pixel):
         refuse_unknown([at.camera], rig.cameras, "camera")
-        camera = rig.cameras[at.camera]
-        if camera.room_from_camera is None:
-            raise InputError(f"camera {at.camera} is not placed: {rig.unplaced[at.camera]}")
-        if not (-0.5 <= at.u <= camera.width - 0.5 and -0.5 <= at.v <= camera.height - 0.5):
-            raise InputError(
-                f"pixel ({at.u:g}, {at.v:g}) is outside {at.camera}'s {camera.width}x{camera.height} image"
-            )
-    elif not all(map(math.isfinite, at)):
-        raise InputError(f"position {at} is not finite")
-    elif (gap := min(math.dist(at, np.asarray(c.room_from_camera)[:3, 3]) for c in rig.placed.values())) > MAX_RANGE:
-        raise InputError(
-            f"position {at} is {gap:.0f} m from the nearest camera; positions are metres in the room frame"
-        )
+        width, height = rig.cameras[at.camera].width, rig.cameras[at.camera].height
+        if not (-0.5 <= at.u <= width - 0.5 and -0.5 <= at.v <= height - 0.5):
+            raise InputError(f"pixel ({at.u:g}, {at.v:g}) is outside the {width}x{height} image of {at.camera}")
+        return
+    point = "({:g}, {:g}, {:g})".format(*at)
+    if not all(map(math.isfinite, at)):
+        raise InputError(f"{point} is not finite")
+    origins = (np.asarray(camera.room_from_camera)[:3, 3] for camera in rig.placed.values())
+    if (distance := min((math.dist(at, origin) for origin in origins), default=0)) > MAX_RANGE:
+        raise InputError(f"{point} is {distance:.0f} m from the nearest camera; x,y,z must be metres, not millimetres")
 
 
 def locate(queries: Sequence[Query], rig: Rig, surfaces: Surfaces) -> Tensor:
-    """Points [N, 3] in the room frame. NaN for a pixel with no depth near it."""
+    """Points [N, 3] in the room frame. NaN for a pixel with no depth near it, or of an unplaced camera."""
     points = (
         torch.tensor([(math.nan,) * 3 if isinstance(q.at, Pixel) else q.at for q in queries])
         .float()

@@ -15,7 +15,7 @@ from ..lift.grid import placed_cameras
 from ..settings import Settings, setting
 from .bodies import BodyIds
 from .model import Model
-from .queries import check_query, locate
+from .queries import check_place, locate
 from .results import MAX_TRACKS, Query, State, Tracks
 from .roster import LOOSE, Roster
 from .seeding import idle_seeds, seed_candidates
@@ -62,9 +62,9 @@ class Tracker:
             raise InputError(f"{len(self._labels) + len(queries)} tracks are asked for; the limit is {MAX_TRACKS}")
         for number, query in enumerate(queries):
             with located(f"query {number}"):
-                check_query(query, self.rig)
-                if query.frame is not None and query.frame < self._frame:
-                    raise InputError(f"frame {query.frame} has passed; the tracker is at frame {self._frame}")
+                check_place(query.at, self.rig)
+                if query.frame is not None and query.frame < max(self._frame, 0):
+                    raise InputError(f"frame {query.frame} has passed; the earliest is {max(self._frame, 0)}")
         ids = self._new_ids([query.label for query in queries])
         self._waiting |= zip(ids, queries, strict=True)
         if self._model is not None and self._model.surfaces.views is self._views:
