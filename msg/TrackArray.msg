@@ -3,7 +3,7 @@
 
 uint8 VISIBLE=0   # some camera sees it
 uint8 OCCLUDED=1  # hidden; its position is predicted
-uint8 LOST=2      # not found for a while; held at its last position
+uint8 LOST=2      # not recognized for a while; follows its body if that is, and else keeps its last position
 uint8 ENDED=3     # removed or retired; sent this once
 
 std_msgs/Header header       # capture time, and the room frame

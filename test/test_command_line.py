@@ -98,10 +98,13 @@ def test_convert_keeps_the_calibration_or_applies_the_given_one(tiny):
     assert_same_sets(open_recording("bag").frames(), open_recording("room").frames(range(3)))
     camera = replace(tiny_rig(seed=5).cameras["right"], depth=DepthCorrection(scale=2))
     write_rig("new.json", replace(tiny_rig(), cameras={"right": camera}, fps=None))
-    assert run("convert", "bag", "--rig", "new.json", "--to", "frames", "--frames", 99, "--out", "fixed") == 0
+    ramp = np.linspace(2, 2.5, camera.width, dtype=np.float32).round(3) * np.ones((camera.height, 1), np.float32)
+    sloping = [replace(s, views={"right": replace(s.views["right"], depth=ramp)}) for s in tiny_sets(tiny_rig())]
+    write_frames("slope", tiny_rig(), sloping)
+    assert run("convert", "slope", "--rig", "new.json", "--to", "frames", "--frames", 99, "--out", "fixed") == 0
     fixed = open_recording("fixed")
     assert_same_rig(fixed.rig, replace(tiny_rig(), cameras={"right": replace(camera, depth=DepthCorrection())}))
-    for new, old in zip(fixed.frames(), open_recording("bag").frames(), strict=True):
+    for new, old in zip(fixed.frames(), open_recording("slope").frames(), strict=True):
         np.testing.assert_array_equal(new.views["right"].depth, 2 * old.views["right"].depth)
 
 

@@ -156,7 +156,7 @@ class TestOutputs:
 def test_applying_a_correction_moves_and_rescales_depth_and_leaves_none(shrink):
     camera = replace(RIG.cameras["left"], depth=DepthCorrection(scale=1.1, offset=0.05, shift=(4, -2)))
     view = SETS[0].views["left"]
-    sensor = view.depth[::shrink, ::shrink].copy()
+    sensor = np.where(view.depth > 0, 2 + view.depth / 100, 0)[::shrink, ::shrink]  # rough, but one surface
     rig, (frames,) = apply_correction(Rig({"left": camera}), [FrameSet(1, {"left": View(view.color, sensor)})])
     expected = np.zeros_like(sensor)
     expected[2 // shrink :, : -4 // shrink] = np.where(sensor > 0, 1.1 * sensor + 0.05, 0)[
@@ -165,3 +165,13 @@ def test_applying_a_correction_moves_and_rescales_depth_and_leaves_none(shrink):
     np.testing.assert_allclose(frames.views["left"].depth, expected, atol=1e-6)
     assert rig.cameras["left"].depth == DepthCorrection()
     np.testing.assert_array_equal(rig.cameras["left"].room_from_camera, camera.room_from_camera)
+
+
+def test_corrected_depth_has_no_flying_pixels():
+    camera = replace(RIG.cameras["left"], depth=DepthCorrection(scale=1.5))
+    sensor = np.full((HEIGHT, WIDTH), 3, np.float32)
+    sensor[:, :10], sensor[:, 10] = 1, 2
+    _, (frames,) = apply_correction(
+        Rig({"left": camera}), [FrameSet(1, {"left": View(SETS[0].views["left"].color, sensor)})]
+    )
+    assert frames.views["left"].depth[5, 7:14].tolist() == [1.5, 1.5, 0, 0, 0, 4.5, 4.5]

@@ -3,9 +3,14 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+import cv2
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..geometry import Camera, DepthCorrection, FrameSet, Rig, View, lens
+
+OUTLINE = 0.08  # a step between neighbouring pixels, as a share of depth, that parts two surfaces
 
 
 def apply_correction(rig: Rig, sets: Iterable[FrameSet]) -> tuple[Rig, Iterator[FrameSet]]:
@@ -25,4 +30,11 @@ def _corrected(camera: Camera, view: View) -> View:
     height, width = view.depth.shape
     pixels = (lens.pixel_grid(height, width) + 0.5) * torch.tensor([camera.width / width, camera.height / height]) - 0.5
     depth = camera.depth_at(pixels, torch.from_numpy(view.depth))
-    return replace(view, depth=depth.reshape(height, width).numpy())
+    return replace(view, depth=_without_outlines(depth.reshape(height, width).numpy()))
+
+
+def _without_outlines(depth: NDArray[np.float32]) -> NDArray[np.float32]:
+    """Flying pixels lie on outlines, and after a shift by a fraction of a pixel so may the wrong surface."""
+    nearest = cv2.erode(np.where(depth > 0, depth, np.float32(np.inf)), np.ones((3, 3), np.uint8))
+    furthest = cv2.dilate(depth, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    return depth * (np.maximum(depth - nearest, furthest - depth) <= OUTLINE * depth)
