@@ -8,7 +8,7 @@ import pytest
 from geometry_or_tracker.geometry import Camera, FrameSet, Rig, View
 from geometry_or_tracker.lift import Lifter
 from geometry_or_tracker.simulate import Simulation, SimulationSettings
-from geometry_or_tracker.track import Query, State, Tracker
+from geometry_or_tracker.track import Query, State, Tracker, TrackerSettings
 
 CAMERA = Camera(160, 120, np.array([[120.0, 0, 79.5], [0, 120, 59.5], [0, 0, 1]]), room_from_camera=np.eye(4))
 RIG = Rig({"cam": CAMERA})
@@ -64,7 +64,7 @@ def test_slow_motion_is_not_mistaken_for_rest():
 
 @pytest.mark.parametrize("seeded", [False, True])
 def test_a_track_whose_body_has_gone_is_lost_and_rides_on_no_other(seeded):
-    gone = [boards(frame, (0.02 * frame, 2.0, 0.5, RED)) for frame in range(12)]
+    gone = [boards(frame, (0.035 * frame, 2.0, 0.5, RED)) for frame in range(12)]
     gone += [boards(frame) for frame in range(12, 48)]
     gone += [boards(frame, (0.05 * (frame - 56), 2.0, 0.5, RED)) for frame in range(48, 75)]
     results = run(gone, [] if seeded else [(0.0, 0.0, 2.0)], seed=seeded)
@@ -86,6 +86,17 @@ def test_after_a_long_gap_no_look_alike_is_taken_for_a_body():
     last = run(sets, [(-0.7, 0.0, 2.0), (0.0, 0.0, 1.5)])[-1]
     assert last.states.tolist() == [State.LOST, State.VISIBLE]
     assert last.positions[1] == pytest.approx((0, 0, 1.5), abs=0.01)
+
+
+def test_a_newcomer_gets_its_share_of_the_seeds():
+    def swinging(frame, middle, colour):
+        return middle + 0.25 * np.sin(frame / 6), 2.0, 0.5, colour
+
+    sets = [boards(n, swinging(n, -0.6, RED), *[swinging(n, 0.6, BLUE)] * (n > 30)) for n in range(70)]
+    results = run(sets, settings=TrackerSettings(max_seeds=12), seed=True)
+    assert len(results[30].ids) == 12
+    assert 3 <= (results[-1].positions[:, 0] > 0).sum() <= 6
+    assert results[-1].ids.max() < 30
 
 
 def test_a_frozen_room_neither_drifts_nor_seeds():

@@ -33,9 +33,10 @@ class Foreground:
         noise = depth_noise(depth)
         change = following.features(lattice, TEXTURE)[MEDIUM] - surfaces.features(lattice, TEXTURE)[MEDIUM]
         sliding = (change.abs() > TEXTURE_CHANGE) & ((following.depths(lattice) - depth).abs() < noise)
-        moving = (depth > 0) & ((depth + noise < torch.maximum(self._background, front)) | sliding)
+        before = depth + noise < torch.maximum(self._background, front)
         self._learn(front, seconds)
-        return lattice[_in_company(moving.view(surfaces.views.cells)).flatten()]
+        before, sliding = ((mask & (depth > 0)).view(surfaces.views.cells) for mask in (before, sliding))
+        return lattice[(_in_company(before, 3) | _in_company(sliding, 5)).flatten()]
 
     def _learn(self, front: Tensor, seconds: float) -> None:
         measured, noise, background = front > 0, depth_noise(front), self._background
@@ -48,12 +49,12 @@ class Foreground:
         )
 
 
-def _in_company(mask: Tensor) -> Tensor:
-    """The cells of [V, h, w] that have two more like them next door. Noise flickers alone; outlines move together."""
+def _in_company(mask: Tensor, count: int) -> Tensor:
+    """The cells of [V, h, w] whose 3 x 3 block has so many. Noise flickers alone; outlines move together."""
     around = pad(mask.byte(), (1, 1, 1, 1))
     for axis in (1, 2):
         around = reduce(torch.add, around.unfold(axis, 3, 1).unbind(-1))
-    return mask & (around >= 3)
+    return mask & (around >= count)
 
 
 def _front(surfaces: Surfaces) -> Tensor:

@@ -27,11 +27,11 @@ def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, moving: Te
     `links` [E, N] are each node's neighbours, and `moving` [M, 3] the points at which the images show motion.
     """
     stirred = nearest(nodes.position, moving)[0] < STIR
-    stirred |= _on_body(nodes.body, stirred) >= 2
+    stirred |= nodes.on_body(stirred) >= 2
     nodes.calm = (nodes.calm + seconds + CALM_AFTER * ~nodes.settled) * ~stirred
     seen, recognized = fit.recent > SEEN, fit.anchored > RECOGNIZED
     against = _contradiction(surfaces, fit.poses.position, seen, tried=fit.anchored >= 0) * ~recognized
-    voices, objections = _on_body(nodes.body, recognized), _on_body(nodes.body, against > 0)
+    voices, objections = nodes.on_body(recognized), nodes.on_body(against > 0)
     carried = torch.where(nodes.body < 0, recognized, voices >= (objections / OUTVOTED).clamp_min(2))
     was_held = nodes.held
     position, rotation = _hold_resting(nodes, fit.poses, links, seconds)
@@ -69,9 +69,3 @@ def _contradiction(surfaces: Surfaces, position: Tensor, seen: Tensor, tried: Te
     in_the_open = (sight.measured & (sight.gap > 0.08)).any(1) & (tried | ~seen)
     on_surface = (sight.measured & (sight.gap.abs() < 0.04)).any(1)
     return torch.where(on_surface, tried.float(), 2.0 * in_the_open)
-
-
-def _on_body(body: Tensor, flag: Tensor) -> Tensor:
-    """[N] how many nodes of each node's body have the flag; 0 for a node with no body."""
-    group = body.unique(return_inverse=True)[1]
-    return group.bincount(flag.float())[group] * (body >= 0)

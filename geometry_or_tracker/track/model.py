@@ -83,7 +83,9 @@ class Model:
         """Drop the support that is contradicted, long hidden or long idle. Gives the `carriers` their new indices."""
         nodes = self.nodes
         keep = (nodes.doubt < CONTRADICTED) & (nodes.unseen < HIDDEN) & (nodes.adrift < ADRIFT)
-        idle = where((nodes.resting > IDLE).index_fill_(0, carriers, False))
+        crowded = len(nodes) - self._carriers > self._max_support / 2  # as noisy depth makes it
+        useless = crowded & (nodes.age > 1) & (nodes.travelled() < 0.05)
+        idle = where((useless | (nodes.resting > IDLE)).index_fill_(0, carriers, False))
         keep[idle] &= nearest(nodes.position[idle], nodes.position[carriers])[0] < 0.2
         new_index = keep.index_fill_(0, carriers, True).cumsum(0) - 1
         self._carriers = len(carriers.unique())

@@ -43,6 +43,7 @@ class Nodes(Table):
     calm: Tensor  # [N] time since the images showed motion on its body
     resting: Tensor  # [N] time for which it has kept to its rest position
     rest_position: Tensor  # [N, 3]
+    birthplace: Tensor  # [N, 3]
 
     @classmethod
     def at(cls, position: Tensor, normal: Tensor, tint: Tensor) -> "Nodes":
@@ -62,6 +63,7 @@ class Nodes(Table):
             body=position.new_full((count,), -1, dtype=torch.long),
             settled=position.new_zeros(count, dtype=torch.bool),
             rest_position=position.clone(),
+            birthplace=position.clone(),
             **clocks,
         )
 
@@ -93,7 +95,7 @@ class Nodes(Table):
     def reframe(self, new_from_old: Tensor, scale: float) -> None:
         """Express everything in another room frame: scaled first, then moved by [4, 4]."""
         turn = new_from_old[:3, :3]
-        for name in ("position", "past_position", "rest_position"):
+        for name in ("position", "past_position", "rest_position", "birthplace"):
             setattr(self, name, rigid.transform(new_from_old, scale * getattr(self, name)))
         self.rotation, self.past_rotation = turn @ self.rotation, turn @ self.past_rotation
         self.velocity, self.spin = scale * self.velocity @ turn.T, self.spin @ turn.T
@@ -102,6 +104,15 @@ class Nodes(Table):
     def held(self) -> Tensor:
         """[N] whether each is at rest."""
         return self.resting >= REST_AFTER
+
+    def on_body(self, flag: Tensor) -> Tensor:
+        """[N] how many nodes of each node's body have the flag [N]; 0 for a node with no body."""
+        group = self.body.unique(return_inverse=True)[1]
+        return torch.zeros_like(group).scatter_add_(0, group, flag.long())[group] * (self.body >= 0)
+
+    def travelled(self) -> Tensor:
+        """[N] metres from each node's birthplace."""
+        return (self.position - self.birthplace).norm(dim=1)
 
     def paths(self) -> Tensor:
         """[N, 3 HISTORY] in which distance is the RMS distance between two nodes over their past."""

@@ -18,7 +18,7 @@ from .model import Model
 from .queries import check_place, locate
 from .results import MAX_TRACKS, Query, State, Tracks
 from .roster import LOOSE, Roster
-from .seeding import idle_seeds, seed_candidates
+from .seeding import choose_seeds
 from .surfaces import Surfaces
 from .table import where
 from .views import Views, frame_change
@@ -162,11 +162,10 @@ class Tracker:
 
     def _start_seeds(self, model: Model) -> None:
         roster, nodes = self._roster, model.nodes
-        candidates = seed_candidates(nodes, roster)
         room = min(self.settings.max_seeds - int(roster.seeded.sum()), MAX_TRACKS - len(self._labels))
-        self._ending.update(roster.id[idle_seeds(nodes, roster, max(len(candidates) - room, 0))].tolist())
+        node, making_way = choose_seeds(nodes, roster, model.surfaces, room)
+        self._ending.update(roster.id[making_way].tolist())
         self._ending.update(roster.id[roster.seeded & self._lost(model)].tolist())
-        node = candidates[:room]
         self._enrol(self._new_ids([""] * len(node)), nodes.position[node], node, model, seeded=True)
 
     def _enrol(self, ids: list[int], points: Tensor, node: Tensor, model: Model, seeded: bool) -> None:
