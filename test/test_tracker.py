@@ -165,15 +165,16 @@ def test_tracks_outlive_a_camera_and_a_new_room_frame(simulation, frame_sets, cl
     moved = {name: replace(camera, room_from_camera=new_from_old @ camera.room_from_camera) for name, camera in others}
     rig = Rig({first[0]: replace(first[1], room_from_camera=None)} | moved, revision=5)
     tracker, lifter = Tracker(simulation.true_rig), Lifter(rig)
-    tracker.add(simulation.pixel_queries()[:40])
+    tracker.add([*simulation.pixel_queries()[:40], Query((1.0, 0.0, 0.0), frame=11)])
     for cloud in clouds[:6]:
         tracker.step(cloud)
     tracker.set_rig(rig)
     for frames in frame_sets[6:]:
         (tracks,) = tracker.step(lifter.step(frames))
     true = simulation.truth()["xyz"][-1, :40] @ new_from_old[:3, :3].T + new_from_old[:3, 3]
-    assert (tracks.revision, tracks.ids.tolist()) == (5, list(range(40)))
-    assert np.median(np.linalg.norm(tracks.positions - true, axis=1)) < 0.04
+    assert (tracks.revision, tracks.ids.tolist()) == (5, list(range(41)))
+    assert tracks.positions[40] == pytest.approx(new_from_old[:3] @ [1, 0, 0, 1], abs=1e-4)
+    assert np.median(np.linalg.norm(tracks.positions[:40] - true, axis=1)) < 0.04
 
 
 def test_blind_cameras_leave_finite_tracks(simulation, frame_sets, clouds):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,7 +16,7 @@ from ..settings import Settings, setting
 from .bodies import BodyIds
 from .model import Model
 from .queries import check_place, locate
-from .results import MAX_TRACKS, Query, State, Tracks
+from .results import MAX_TRACKS, Pixel, Query, State, Tracks
 from .roster import LOOSE, Roster
 from .seeding import choose_seeds
 from .surfaces import Surfaces
@@ -24,7 +24,7 @@ from .table import where
 from .views import Views, frame_change
 from .visibility import visibility
 
-log = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,8 @@ class TrackerSettings(Settings):
     """How points are followed."""
 
     max_seeds: int = setting(512, "most tracks that are seeded at once when there are no queries", (1, 4096))
-    max_support: int = setting(1536, "most hidden helper tracks; fewer are faster, more cover more people", (0, 8192))
-    lost_after: float = setting(2.0, "seconds without confirmation after which a moving track is lost", (0.2, 60.0))
+    max_support: int = setting(1536, "most support nodes; fewer are faster, more cover more people", (0, 8192))
+    lost_after: float = setting(2.0, "seconds without confirmation after which a moving track is lost", (0.2, 3.5))
 
 
 class Tracker:
@@ -128,13 +128,20 @@ class Tracker:
         model.prepare(surfaces, None if self.seed else roster.position[rows])
         old, new = model.surfaces.views.rig, surfaces.views.rig
         if old is not new and (change := frame_change(old, new)):
-            new_from_old, scale = change[0].to(self.device), change[1]
-            model.nodes.reframe(new_from_old, scale)
-            roster.position = rigid.transform(new_from_old, scale * roster.position)
+            self._reframe(model, change[0].to(self.device), change[1])
         model.advance(surfaces)
         roster.node[roster.of_node(model.nodes.adrift, 0) > self.settings.lost_after] = LOOSE
         rows = roster.riding
         roster.node[rows] = model.retire(roster.node[rows])
+
+    def _reframe(self, model: Model, new_from_old: Tensor, scale: float) -> None:
+        """Nodes, tracks and the queries that have yet to start all follow the room frame."""
+        model.nodes.reframe(new_from_old, scale)
+        self._roster.position = rigid.transform(new_from_old, scale * self._roster.position)
+        for id, query in self._waiting.items():
+            if not isinstance(query.at, Pixel):
+                x, y, z = rigid.transform(new_from_old, scale * new_from_old.new_tensor([query.at]))[0].tolist()
+                self._waiting[id] = replace(query, at=(x, y, z))
 
     def _new_ids(self, labels: list[str]) -> list[int]:
         ids = list(range(self._next_id, self._next_id + len(labels)))
@@ -154,11 +161,8 @@ class Tracker:
         for id in due:
             del self._waiting[id]
         if missing := [id for id, ok in zip(due, found.tolist(), strict=True) if not ok]:
-            log.warning(
-                "%d tracks start as lost, first %d: no placed camera has depth at their pixels",
-                len(missing),
-                missing[0],
-            )
+            cause = "no placed camera has depth at their pixels"
+            _log.warning(f"{len(missing)} tracks start as lost, the first being {missing[0]}: {cause}")
 
     def _start_seeds(self, model: Model) -> None:
         roster, nodes = self._roster, model.nodes
