@@ -1,5 +1,8 @@
 """Group nodes into bodies: upright things whose parts have stayed together."""
 
+import math
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
@@ -14,6 +17,16 @@ JOINT = 0.2  # metres; a longer or more restless link does not hold a body toget
 VALLEY = 0.7  # a dip to less than this share of the lower peak's density parts two bodies
 LIMB_NODES, LIMB_GAP = 25, 0.3  # a smaller group within so many metres of a larger one is its hand or foot
 MIN_NODES = 4  # of a body
+APART = 0.4  # metres, seen from above, between two things that may keep their own ids within one body
+
+
+class _Part(NamedTuple):
+    """The nodes of one body that had one id."""
+
+    body: int
+    id: int
+    size: int
+    centre: list[float]
 
 
 def find_bodies(nodes: Nodes, graph: Graph, up: Tensor) -> Tensor:
@@ -73,22 +86,36 @@ def _adopt_limbs(nodes: Nodes, group: Tensor) -> Tensor:
 
 
 class BodyIds:
-    """Gives groups ids that last: each id stays with the group that holds most of its nodes."""
+    """Gives groups ids that last. Two that have been seen apart, like a porter and a trolley, keep theirs in touch."""
 
     def __init__(self) -> None:
         self._next = 0
 
-    def assign(self, group: Tensor, previous: Tensor) -> Tensor:
-        """New ids [N] from groups [N] and the ids so far [N]; -1 for a group too small to be a body."""
-        sizes = group.bincount().tolist()
-        pairs, shared = (previous * len(sizes) + group)[previous >= 0].unique(return_counts=True)
-        ids, taken = [-1] * len(sizes), set()
-        for pair in pairs[shared.argsort(descending=True, stable=True)].tolist():
-            old, new = divmod(pair, len(sizes))
-            if ids[new] < 0 and old not in taken and sizes[new] >= MIN_NODES:
-                ids[new] = old
-                taken.add(old)
-        for new, size in enumerate(sizes):
-            if ids[new] < 0 and size >= MIN_NODES:
-                ids[new], self._next = self._next, self._next + 1
-        return group.new_tensor(ids)[group]
+    def assign(self, nodes: Nodes, group: Tensor, up: Tensor) -> None:
+        """Make the groups [N] the nodes' bodies, but for those that are too small, and carry the ids over."""
+        nodes.body = torch.where(group.bincount()[group] >= MIN_NODES, group, -1)
+        keys = torch.stack([nodes.body, nodes.body_id], 1)
+        parts, part, sizes = keys.unique(dim=0, return_inverse=True, return_counts=True)
+        flat = nodes.position - (nodes.position @ up)[:, None] * up
+        centres = flat.new_zeros(len(parts), 3).index_add_(0, part, flat) / sizes[:, None]
+        ids = self._ids(
+            [
+                _Part(*key, size, centre)
+                for key, size, centre in zip(parts.tolist(), sizes.tolist(), centres.tolist(), strict=True)
+            ]
+        )
+        nodes.body_id = group.new_tensor(ids)[part]
+
+    def _ids(self, parts: list[_Part]) -> list[int]:
+        """An id stays with the largest part that had it. Other parts take that of their body's largest such part."""
+        main: dict[int, _Part] = {}
+        keepers: dict[int, _Part] = {}
+        for part in sorted(parts, key=lambda part: -part.size):
+            if part.body >= 0 and part.id >= 0 and part.id not in keepers:
+                first = main.setdefault(part.body, part)
+                if first is part or (part.size >= LIMB_NODES and math.dist(part.centre, first.centre) > APART):
+                    keepers[part.id] = part
+        ids = {-1: -1} | {body: part.id for body, part in main.items()}
+        for body in sorted({part.body for part in parts} - ids.keys()):
+            ids[body], self._next = self._next, self._next + 1
+        return [part.id if keepers.get(part.id) is part else ids[part.body] for part in parts]

@@ -66,13 +66,13 @@ class Model:
         self._since_grouping += seconds
         if not len(nodes):
             return
-        graph = Graph(nodes)
+        graph, up = Graph(nodes), surfaces.views.up
         if self._since_grouping > GROUPING_PERIOD or seconds > LEAP_AFTER:
-            nodes.body = self._bodies.assign(find_bodies(nodes, graph, surfaces.views.up), nodes.body)
+            self._bodies.assign(nodes, find_bodies(nodes, graph, up), up)
             self._since_grouping = 0.0
         if seconds > LEAP_AFTER:
             (guess, group), wide = leap(nodes, surfaces, previous, seconds), False
-            nodes.body = self._bodies.assign(group, nodes.body)
+            self._bodies.assign(nodes, group, up)
         else:
             guess, wide = nodes.coast(seconds), bool(nodes.settled.float().mean() < 0.8)
         fit = refine(nodes, self._memory, Springs(graph, nodes, seconds), surfaces, guess, seconds, wide)

@@ -34,7 +34,8 @@ class Nodes(Table):
     past_rotation: Tensor  # [N, HISTORY, 3, 3]
     normal: Tensor  # [N, 3] in the node's frame
     tint: Tensor  # [N, 2]
-    body: Tensor  # [N] -1 for none
+    body: Tensor  # [N] the group that it moves with, numbered anew at each grouping; -1 for none
+    body_id: Tensor  # [N] the lasting id that tracks report; -1 for none
     settled: Tensor  # [N] whether its velocity has been measured
     age: Tensor  # [N]
     doubt: Tensor  # [N] time for which the cameras have contradicted it
@@ -61,6 +62,7 @@ class Nodes(Table):
             normal=normal,
             tint=tint,
             body=position.new_full((count,), -1, dtype=torch.long),
+            body_id=position.new_full((count,), -1, dtype=torch.long),
             settled=position.new_zeros(count, dtype=torch.bool),
             rest_position=position.clone(),
             birthplace=position.clone(),
@@ -78,7 +80,8 @@ class Nodes(Table):
         self.past_rotation[rows] = turn
         self.past_position[rows] = parents.past_position + (turn @ offset[:, None, :, None])[..., 0]
         self.velocity[rows] = parents.velocity + torch.linalg.cross(parents.spin, offset)
-        self.spin[rows], self.settled[rows], self.body[rows] = parents.spin, parents.settled, parents.body
+        self.spin[rows], self.settled[rows] = parents.spin, parents.settled
+        self.body[rows], self.body_id[rows] = parents.body, parents.body_id
         self.resting[rows], self.calm[rows] = parents.resting.clamp_max(1), parents.calm
 
     def coast(self, seconds: float) -> Poses:

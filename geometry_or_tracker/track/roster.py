@@ -19,7 +19,7 @@ class Roster(Table):
     node: Tensor  # [N]
     local: Tensor  # [N, 2, 3] its offset from the node in metres, and its normal, in the node's frame
     position: Tensor  # [N, 3] metres, room frame
-    body: Tensor  # [N]
+    body: Tensor  # [N] its id
     seeded: Tensor  # [N] the tracker chose it, and may retire it
 
     @classmethod
@@ -49,7 +49,7 @@ class Roster(Table):
         rows, velocity, normal = self.riding, torch.zeros_like(self.position), torch.zeros_like(self.position)
         node = self.node[rows]
         offset, normal[rows] = (self.local[rows] @ nodes.rotation[node].mT).unbind(1)
-        self.position[rows], self.body[rows] = nodes.position[node] + offset, nodes.body[node]
+        self.position[rows], self.body[rows] = nodes.position[node] + offset, nodes.body_id[node]
         velocity[rows] = nodes.velocity[node] + torch.linalg.cross(nodes.spin[node], offset)
         return velocity, normal
 

@@ -21,8 +21,10 @@ def choose_seeds(nodes: Nodes, roster: Roster, surfaces: Surfaces, room: int) ->
     """
     free = where(_moving(nodes, surfaces).index_fill_(0, roster.node[roster.riding], False))
     tracked = roster.body.sort().values
-    already = torch.searchsorted(tracked, nodes.body[free], right=True) - torch.searchsorted(tracked, nodes.body[free])
-    turn, order = (already + _rank_in_body(nodes.body[free])).sort(stable=True)
+    already = torch.searchsorted(tracked, nodes.body_id[free], right=True) - torch.searchsorted(
+        tracked, nodes.body_id[free]
+    )
+    turn, order = (already + _rank_in_body(nodes.body_id[free])).sort(stable=True)
     idle = roster.of_node(nodes.resting, 0) > IDLE
     surplus = torch.where(idle, torch.inf, _rank_in_body(roster.body) / 2) * roster.seeded
     surplus, rows = surplus.nan_to_num(0).sort(descending=True, stable=True)
