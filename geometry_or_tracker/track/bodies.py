@@ -98,12 +98,7 @@ class BodyIds:
         parts, part, sizes = keys.unique(dim=0, return_inverse=True, return_counts=True)
         flat = nodes.position - (nodes.position @ up)[:, None] * up
         centres = flat.new_zeros(len(parts), 3).index_add_(0, part, flat) / sizes[:, None]
-        ids = self._ids(
-            [
-                _Part(*key, size, centre)
-                for key, size, centre in zip(parts.tolist(), sizes.tolist(), centres.tolist(), strict=True)
-            ]
-        )
+        ids = self._ids(list(map(_Part, *parts.T.tolist(), sizes.tolist(), centres.tolist())))
         nodes.body_id = group.new_tensor(ids)[part]
 
     def _ids(self, parts: list[_Part]) -> list[int]:
