@@ -13,8 +13,11 @@ LAYERS = [  # a part may import those of earlier layers
     {"settings"},
     {"rectify", "lift"},
     {"track"},
+    {"presets", "backends"},
     {"recordings"},
-    {"simulate", "evaluate", "view"},
+    {"motion"},
+    {"simulate", "evaluate"},
+    {"view"},
     {"cli"},
     {"ros", "__main__"},
 ]
@@ -76,3 +79,8 @@ def test_everything_outside_ros_imports_with_ros_blocked():
 def test_commands_load_only_what_they_need():
     assert "torch" not in python(f"import sys, {PACKAGE}.cli; print(*sys.modules)")
     assert not {"rosbags", "scipy"} & set(python(f"import sys, {PACKAGE}.cli.convert; print(*sys.modules)"))
+
+
+def test_the_default_back_ends_load_no_adapter():
+    loaded = python(f"import sys, {PACKAGE}.backends; print(*sys.modules)")
+    assert not [name for name in loaded if "mapanything" in name or "mvtracker" in name]
