@@ -8,12 +8,15 @@ find_package(geometry_msgs REQUIRED)
 find_package(std_msgs REQUIRED)
 
 rosidl_generate_interfaces(${PROJECT_NAME}
+  msg/Motion.msg
+  msg/Movers.msg
   msg/ReplayFrame.msg
   msg/Rig.msg
   msg/TrackArray.msg
   srv/AddTracks.srv
   srv/PinScale.srv
   srv/RemoveTracks.srv
+  srv/Seek.srv
   srv/TieRoom.srv
   DEPENDENCIES geometry_msgs std_msgs
 )
@@ -28,10 +31,10 @@ ament_get_python_install_dir(python_dir)
 install(DIRECTORY ${PROJECT_NAME}/ DESTINATION ${python_dir}/${PROJECT_NAME} PATTERN "*.pyc" EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 # One launcher under every executable's name.
-foreach(executable pipeline rectifier lifter tracker player)
+foreach(executable pipeline rectifier lifter tracker player recorder)
   install(PROGRAMS scripts/node DESTINATION lib/${PROJECT_NAME} RENAME ${executable})
 endforeach()
-install(PROGRAMS scripts/geometry-or-tracker scripts/score_demo DESTINATION lib/${PROJECT_NAME})
+install(PROGRAMS scripts/geometry-or-tracker scripts/motion scripts/score_demo DESTINATION lib/${PROJECT_NAME})
 install(DIRECTORY config launch DESTINATION share/${PROJECT_NAME} PATTERN "*.pyc" EXCLUDE PATTERN __pycache__ EXCLUDE)
 
 ament_export_dependencies(rosidl_default_runtime)

@@ -8,8 +8,9 @@ uint8 ENDED=3     # removed or retired; sent this once
 
 std_msgs/Header header       # capture time, and the room frame
 uint32 calibration_revision  # a jump in position when this changes is not motion
+uint64 epoch                 # changes when time jumps or the tracker restarts: every earlier track has then ended
 
-uint32[] ids          # N; never reused while the tracker node runs
+uint32[] ids          # N; never reused within an epoch
 string[] labels       # N; empty where none was given
 float32[] positions   # 3N: x, y, z in metres
 float32[] velocities  # 3N: metres a second
