@@ -9,13 +9,13 @@ from pathlib import Path
 ROOT = Path(__file__).parent.parent
 PACKAGE = "geometry_or_tracker"
 LAYERS = [  # a part may import those of earlier layers
-    {"geometry"},
+    {"geometry", "motion"},
+    {"kernels"},
     {"settings"},
     {"rectify", "lift"},
     {"track"},
     {"presets", "backends"},
     {"recordings"},
-    {"motion"},
     {"simulate", "evaluate"},
     {"view"},
     {"cli"},

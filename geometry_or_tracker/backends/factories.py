@@ -32,9 +32,7 @@ def make_lifter(
     backends: BackendSettings, rig: Rig, settings: LifterSettings | None = None, device: str = "auto"
 ) -> Lifting:
     """A lifter with the image size that the chosen tracker needs, and the depth that the chosen rectifier supplies."""
-    settings = settings or LifterSettings()
-    if backends.tracker == "mvtracker":
-        settings = replace(settings, cloud_width=backends.mvtracker_width)
+    settings = _for_tracker(backends, settings or LifterSettings())
     if backends.rectifier == "builtin":
         return Lifter(rig, settings, device)
     from .mapanything import ModelDepthLifter, load
@@ -58,6 +56,11 @@ def make_tracker(
     return MVTracker(load(backends, builtin.device), backends, builtin)
 
 
+def color_width(backends: BackendSettings, settings: LifterSettings) -> int | None:
+    """How far colour images may be shrunk before they reach the lifter; None if it needs them whole."""
+    return _for_tracker(backends, settings).cloud_width if backends.rectifier == "builtin" else None
+
+
 def preload(backends: BackendSettings, device: str = "auto", stage: str = "") -> None:
     """Load the models of one `stage` (lifter or tracker) or of all, so that a missing one fails before any work."""
     if backends.tracker == "mvtracker" and stage != "lifter":
@@ -68,3 +71,7 @@ def preload(backends: BackendSettings, device: str = "auto", stage: str = "") ->
         from . import mapanything
 
         mapanything.load(backends, pick_device(device))
+
+
+def _for_tracker(backends: BackendSettings, settings: LifterSettings) -> LifterSettings:
+    return replace(settings, cloud_width=backends.mvtracker_width) if backends.tracker == "mvtracker" else settings

@@ -32,3 +32,10 @@ class BackendSettings(Settings):
     mvtracker_width: int = setting(512, "pixels across MVTracker's images; it replaces cloud_width", (128, 1280))
     mvtracker_iterations: int = setting(6, "refinements of each window", (1, 16))
     mvtracker_threshold: float = setting(0.5, "MVTracker's probability that counts as visible", (0.001, 0.999))
+
+    @property
+    def keeps_sensor_depth(self) -> bool:
+        """Whether a camera that has depth of its own is calibrated and tracked on that."""
+        return self.rectifier == "builtin" or (
+            "depth" in self.mapanything_inputs and self.mapanything_depth == "missing"
+        )

@@ -35,7 +35,7 @@ class RectifierSettings(Settings):
 
 
 @dataclass(frozen=True, eq=False)
-class _Placement:
+class Placement:
     """The cameras that could be placed, refined, in one arbitrary frame."""
 
     cameras: dict[str, Camera]
@@ -54,6 +54,8 @@ class _Placement:
 
 class Rectifier:
     """Places cameras without a target. Given poses are hints only, and a camera in doubt is left unplaced."""
+
+    watches = True  # whether its rigs fit the sensors' depth well enough for `Upkeep` to tell a bump by it
 
     def __init__(self, settings: RectifierSettings = RectifierSettings(), device: str = "auto") -> None:
         self.settings, self.device = settings, pick_device(device)
@@ -123,7 +125,7 @@ class Rectifier:
         hints: Sequence[Rig],
         held: dict[str, Camera],
         progress: Progress,
-    ) -> tuple[_Placement | None, dict[str, str]]:
+    ) -> tuple[Placement | None, dict[str, str]]:
         """What could be placed, in the frame of the `held` cameras if there are any, and notes on the rest."""
         progress("reading the views", 0.0)
         views, notes = usable_views(cameras, sets, self.settings.sets)
@@ -139,7 +141,7 @@ class Rectifier:
 
     def _refined(
         self, cameras: dict[str, Camera], views: Views, rough: dict[str, Tensor], held: Collection[str]
-    ) -> _Placement:
+    ) -> Placement:
         """Refine from `rough` poses, and start again without any camera that then turns out not to belong."""
         while True:
             views = {name: views[name] for name in rough}
@@ -147,7 +149,7 @@ class Rectifier:
             survey = draw_survey(refined, fewer_instants(views, 2), Detail(), self.device)
             sound = sound_cameras(survey, poses, torch.tensor([name in held for name in rough], device=self.device))
             if len(sound) == len(rough):
-                return _Placement(refined, poses, survey)
+                return Placement(refined, poses, survey)
             rough = {name: pose for index, (name, pose) in enumerate(rough.items()) if index in sound}
 
 

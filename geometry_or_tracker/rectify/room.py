@@ -26,9 +26,13 @@ def find_floor(survey: Survey, rig_from_camera: Tensor) -> Tensor | None:
     posed = list(zip(rig_from_camera, pixels, strict=True))
     points = torch.cat([rigid.transform(pose, rows[:, POINT]) for pose, rows in posed])[order]
     normals = torch.cat([rows[:, NORMAL] @ pose[:3, :3].T for pose, rows in posed])[order]
-    reach = 0.008 * torch.cat(pixels)[order, DEPTH]
+    return floor_among(points, normals, torch.cat(pixels)[order, DEPTH], rig_from_camera[:, :3, :3])
+
+
+def floor_among(points: Tensor, normals: Tensor, depth: Tensor, rotations: Tensor) -> Tensor | None:
+    """The same for shuffled points [N, 3], seen at `depth` [N] by cameras with `rotations` [C, 3, 3]."""
+    reach = 0.008 * depth
     planes, members = find_planes(points, normals, reach)
-    rotations = rig_from_camera[:, :3, :3]
     best = int(floor_likeness(planes, members, points, reach, rotations).argmax())
     plane, member = planes[best], members[best]
     if (

@@ -28,7 +28,8 @@ class Upkeep:
 
     def due(self, stamp_ns: int) -> bool:
         """Whether it wants to see the set with this stamp."""
-        return self._looked_ns is None or abs(stamp_ns - self._looked_ns) >= LOOK_EVERY * 1e9
+        rested = self._looked_ns is None or abs(stamp_ns - self._looked_ns) >= LOOK_EVERY * 1e9
+        return rested and self._rectifier.watches
 
     @property
     def wants_repair(self) -> bool:
