@@ -8,20 +8,17 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..evaluate import describe, is_good, score_run
 from ..evaluate.runs import GOOD_AJ_ROOM, GOOD_CAMERA_CM
-from ..geometry import InputError, pick_device
-from ..recordings import open_recording, read_npz, read_npz_rig
+from ..geometry import InputError, pick_device, read_rig
+from ..recordings import open_recording
 from ..simulate import Simulation, SimulationSettings
-from ..view import draw_tracks, save_picture
+from ..view import write_report
 from . import parse, track
 from .options import add_command, add_device, add_settings, read_settings
 from .progress import counted
 
 _MARKER = ".geometry-or-tracker-demo"  # in a folder that a later demo may reuse
-_TRAIL_FRAMES = 20
 
 
 def add_parser(subparsers: Any) -> None:
@@ -44,15 +41,15 @@ def run(args: argparse.Namespace) -> int:
     if settings.frames < 2 or not settings.tracks:
         raise InputError("there is nothing to score without at least 2 frames and 1 track")
     pick_device(args.device)
-    scene, tracks, picture = args.out / "scene", args.out / "tracks.npz", args.out / "tracks.jpg"
+    scene, tracks, video, report = (args.out / name for name in ("scene", "tracks.npz", "tracks.mp4", "report.html"))
     _claim(args.out, scene)
     print(f"Simulating {settings.frames} frames from {settings.cameras} cameras: {scene}", flush=True)
     Simulation(settings).write(scene, counted)
-    options = [f"--queries={scene / 'queries.csv'}", f"--out={tracks}", f"--device={args.device}"]
+    options = [f"--queries={scene / 'queries.csv'}", f"--out={tracks}", f"--video={video}", f"--device={args.device}"]
     track.run(parse(["track", *options, "--", str(scene)]))
-    _draw(scene, tracks, picture)
+    write_report(report, open_recording(scene), read_rig(track.Outputs(tracks).rig))
     figures = score_run(scene, tracks)
-    print(f"\n{describe(figures)}\n\nThe results are in {args.out}; look at {picture}")
+    print(f"\n{describe(figures)}\n\nThe results are in {args.out}; open {video.name} and {report.name}")
     if not is_good(figures):
         limits = f"AJ_room of {GOOD_AJ_ROOM:g} or more, and every camera within {GOOD_CAMERA_CM:g} cm"
         print(f"The result is poor: a good one has {limits}", file=sys.stderr)
@@ -67,10 +64,3 @@ def _claim(folder: Path, scene: Path) -> None:
     (folder / _MARKER).touch()
     if scene.exists():
         shutil.rmtree(scene)
-
-
-def _draw(scene: Path, tracks: Path, picture: Path) -> None:
-    recording, arrays = open_recording(scene), read_npz(tracks, ["xyz", "labels"])
-    (last,) = recording.frames([len(recording) - 1])
-    groups = np.unique(arrays["labels"], return_inverse=True)[1]
-    save_picture(picture, draw_tracks(read_npz_rig(tracks), last, arrays["xyz"][-_TRAIL_FRAMES:], groups))

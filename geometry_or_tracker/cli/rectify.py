@@ -7,10 +7,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from ..geometry import Camera, Rig, write_rig
+from ..backends import BackendSettings, make_rectifier
+from ..geometry import Camera, InputError, Rig, write_rig
 from ..recordings import Recording
 from ..recordings.inputs import check_output, read_rig_for
 from ..rectify import Rectifier, RectifierSettings
+from ..view import write_report
 from .options import add_command, add_device, add_recording, add_settings, read_settings
 from .progress import open_with_progress, stages
 
@@ -19,21 +21,34 @@ _log = logging.getLogger(__name__)
 
 def add_parser(subparsers: Any) -> None:
     """Declare the command."""
-    parser = add_command(subparsers, "rectify", __doc__, "recording/ --out rig.json", "surgery.mcap --out rig.json")
+    examples = "recording/ --out rig.json", "surgery.mcap --out rig.json --report report.html"
+    parser = add_command(subparsers, "rectify", __doc__, *examples)
     add_recording(parser)
     parser.add_argument("--out", type=Path, required=True, metavar="rig.json", help="where to write the calibration")
     parser.add_argument("--keep", type=Path, metavar="old.json", help="an earlier rig, whose room frame and scale stay")
+    parser.add_argument("--report", type=Path, metavar="report.html", help="also show what changed, on one page")
     add_device(parser)
+    add_settings(parser, BackendSettings)
     add_settings(parser, RectifierSettings)
 
 
 def run(args: argparse.Namespace) -> int:
     """Rectify, and save the rig."""
     check_output(args.out, args.recording, args.keep)
-    rectifier = Rectifier(read_settings(args, RectifierSettings), args.device)
+    if args.report:
+        check_output(args.report, args.recording, args.keep)
+        if args.report.resolve() == args.out.resolve():
+            raise InputError(f"--out and --report are both {args.out}")
+    rectifier = make_rectifier(
+        read_settings(args, BackendSettings), read_settings(args, RectifierSettings), args.device
+    )
     recording = open_with_progress(args.recording)
-    rig = estimate(rectifier, recording, read_rig_for(args.keep, recording) if args.keep else None)
+    previous = read_rig_for(args.keep, recording) if args.keep else None
+    rig = estimate(rectifier, recording, previous)
     save(args.out, rig)
+    if args.report:
+        write_report(args.report, recording, rig, previous, rectifier.wanted(recording.stamps_ns))
+        print(f"Report: {args.report}")
     warn_of_unplaced(rig)
     return 1 if rig.unplaced else 0
 

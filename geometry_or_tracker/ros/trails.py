@@ -1,31 +1,27 @@
 """Tracks as RViz markers."""
 
-from colorsys import hsv_to_rgb
+from functools import cache
 
 import numpy as np
-from geometry_msgs.msg import Point, Vector3
+from geometry_msgs.msg import Vector3
 from numpy.typing import NDArray
-from std_msgs.msg import ColorRGBA
+from std_msgs.msg import Header
 from visualization_msgs.msg import Marker, MarkerArray
 
 from ..track import State, Tracks
+from ..view.palette import captioned_rows, shown_rows, track_colors
+from . import markers
 from .convert import header
 
 MAX_DRAWN = 1000  # a marker costs a Python object a point
-HUES = 24
-_COLORS = {  # by hue, and by whether the track is visible
-    (hue, seen): ColorRGBA(r=r, g=g, b=b, a=1.0 if seen else 0.3)
-    for hue in range(HUES)
-    for r, g, b in [hsv_to_rgb(hue * 0.618 % 1, 0.8, 1.0)]
-    for seen in (False, True)
-}
+_color = cache(markers.color)
 
 
 class Trails:
-    """Each message holds the heads and only the newest segments, which replace those of `length` frames ago."""
+    """Each message holds the heads, the labels, and only the newest segments, which replace those `length` ago."""
 
     def __init__(self, length: int) -> None:
-        self._length, self._drawn = length, 0
+        self._length, self._drawn, self._captions = length, 0, 0
         self._previous: Tracks | None = None
 
     def skip(self) -> None:
@@ -33,32 +29,31 @@ class Trails:
         self._previous = None
 
     def draw(self, tracks: Tracks) -> MarkerArray:
-        """Colours tell bodies apart; hidden tracks are dimmed."""
-        shown = np.flatnonzero((tracks.states <= State.OCCLUDED) & np.isfinite(tracks.positions).all(1))
-        labelled = np.array([bool(tracks.labels[row]) for row in shown], bool)
-        shown = np.concatenate([shown[labelled], shown[~labelled]])[:MAX_DRAWN]
-        hues = np.where(tracks.body_ids >= 0, tracks.body_ids, tracks.ids)[shown] % HUES
-        colors = [
-            _COLORS[key] for key in zip(hues.tolist(), (tracks.states[shown] == State.VISIBLE).tolist(), strict=True)
-        ]
-        heads = _marker(tracks, "heads", 0, Marker.SPHERE_LIST, Vector3(x=0.03, y=0.03, z=0.03))
-        heads.points, heads.colors = _points(tracks.positions[shown]), colors
-        segments = _marker(tracks, "trails", self._drawn % self._length, Marker.LINE_LIST, Vector3(x=0.008))
-        if (previous := self._previous) and previous.revision == tracks.revision:
-            _, now, before = np.intersect1d(tracks.ids[shown], previous.ids, return_indices=True)
-            starts = zip(now, _points(previous.positions[before]), strict=True)
+        """Colours tell bodies apart; hidden tracks are dimmed, and lost ones left out."""
+        stamped, shown = header(tracks.stamp_ns), shown_rows(tracks, MAX_DRAWN)
+        rgb = track_colors(tracks.body_ids, tracks.states == State.VISIBLE)
+        heads = markers.marker(stamped, "heads", 0, Marker.SPHERE_LIST, Vector3(x=0.03, y=0.03, z=0.03))
+        heads.points = markers.points(tracks.positions[shown])
+        heads.colors = [_color(tuple(color)) for color in rgb[shown].tolist()]
+        segments = markers.marker(stamped, "trails", self._drawn % self._length, Marker.LINE_LIST, Vector3(x=0.008))
+        before, wipe = self._previous, []
+        if before and before.revision == tracks.revision and before.stamp_ns < tracks.stamp_ns:
+            earlier = shown_rows(before, MAX_DRAWN)
+            _, now, then = np.intersect1d(tracks.ids[shown], before.ids[earlier], return_indices=True)
+            starts = zip(now, markers.points(before.positions[earlier[then]]), strict=True)
             segments.points = [point for row, start in starts for point in (start, heads.points[row])]
-            segments.colors = [colors[row] for row in now.repeat(2)]
+            segments.colors = [heads.colors[row] for row in now.repeat(2)]
+        else:
+            wipe = [Marker(header=stamped, action=Marker.DELETEALL)]
         for marker in (heads, segments):
             marker.action = Marker.ADD if marker.points else Marker.DELETE
         self._previous, self._drawn = tracks, self._drawn + 1
-        return MarkerArray(markers=[heads, segments])
+        return MarkerArray(markers=[*wipe, heads, segments, *self._labels(stamped, tracks, shown, rgb)])
 
-
-def _marker(tracks: Tracks, namespace: str, number: int, kind: int, scale: Vector3) -> Marker:
-    white = ColorRGBA(r=1.0, g=1.0, b=1.0, a=1.0)
-    return Marker(header=header(tracks.stamp_ns), ns=namespace, id=number, type=kind, scale=scale, color=white)
-
-
-def _points(positions: NDArray[np.float32]) -> list[Point]:
-    return [Point(x=x, y=y, z=z) for x, y, z in positions.tolist()]
+    def _labels(self, stamped: Header, tracks: Tracks, shown: NDArray[np.intp], rgb: NDArray) -> list[Marker]:
+        captions = [
+            markers.caption(stamped, "labels", number, tracks.labels[row], tracks.positions[row], rgb[row].tolist())
+            for number, row in enumerate(captioned_rows(tracks, shown))
+        ]
+        stale, self._captions = range(len(captions), self._captions), len(captions)
+        return captions + [Marker(header=stamped, ns="labels", id=number, action=Marker.DELETE) for number in stale]

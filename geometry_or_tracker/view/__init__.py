@@ -1,5 +1,6 @@
-"""Pictures of results, drawn without a display."""
+"""Pictures of results, drawn without a display. PyAV, Jinja and Rerun are imported only when they are used."""
 
-from .overlay import draw_tracks, save_picture
+from .report import write_report
+from .video import check_video, write_video
 
-__all__ = ["draw_tracks", "save_picture"]
+__all__ = ["check_video", "write_report", "write_video"]
