@@ -6,7 +6,7 @@ LOCAL := ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
 
 .PHONY: setup demo test lint shell clean
 
-setup: $(WORKSPACE)/built  ## .venv with the command line, ROS 2 and the built package
+setup: $(WORKSPACE)/built .venv/compiled  ## .venv with the command line, ROS 2 and the built package
 
 demo: setup  ## the graph on a simulated room; pass launch arguments as ARGS="seed:=2"
 	$(ENV) $(LOCAL) ros2 launch geometry_or_tracker demo.launch.py $(ARGS)
@@ -27,6 +27,10 @@ clean:  ## remove what `make setup` made
 
 .venv/installed: setup.py runtime/install.sh runtime/ros.lock
 	runtime/install.sh
+	@touch $@
+
+.venv/compiled: .venv/installed $(shell find $(addprefix geometry_or_tracker/,kernels lift track) -name '*.py')
+	.venv/bin/python -c "from geometry_or_tracker.track import warm_up; warm_up()"
 	@touch $@
 
 $(WORKSPACE)/built: .venv/installed CMakeLists.txt package.xml $(wildcard msg/* srv/* scripts/* launch/*.py config/*)

@@ -7,22 +7,46 @@ from setuptools import find_packages, setup
 
 manifest = ElementTree.parse(Path(__file__).with_name("package.xml"))
 
+EXTRAS = {
+    "gpu": ["numba-cuda[cu13]>=0.30"],
+    "models": [
+        "easydict",
+        "huggingface-hub",
+        "hydra-core",
+        "kornia",
+        "mediapy",
+        "pandas",
+        "pypng",
+        "uniception==0.1.7",
+    ],
+    "ray": ["ray>=2.40"],
+    "view": ["rerun-sdk>=0.47"],
+}
+TOOLS = ["mypy==2.5.0", "pytest>=8", "ruff==0.17.8", "types-PyYAML"]
+
 setup(
     name="geometry-or-tracker",
     version=manifest.findtext("version"),
     description=manifest.findtext("description"),
     license=manifest.findtext("license"),
     packages=find_packages(include=["geometry_or_tracker*"]),
-    package_data={"geometry_or_tracker": ["py.typed"]},
+    package_data={"geometry_or_tracker": ["py.typed", "view/*.html", "track/learned/*.safetensors"]},
     python_requires=">=3.10",
     install_requires=[
-        "numpy>=1.21",
+        "av>=12",
+        "filelock>=3.12",
+        "jinja2>=3",
+        "kornia-rs>=0.2",
+        "numba>=0.61",
+        "numpy>=1.24",
         "opencv-python-headless>=4.8",
         "rosbags>=0.11",
+        "safetensors>=0.4",
         "scipy>=1.8",
+        "simplejpeg>=1.9",
         "torch>=2.4",
         "tqdm>=4.60",
     ],
-    extras_require={"dev": ["mypy==2.5.0", "pytest>=8", "ruff==0.17.8", "types-PyYAML"]},
+    extras_require=EXTRAS | {"dev": TOOLS + EXTRAS["gpu"] + EXTRAS["ray"] + EXTRAS["view"]},
     entry_points={"console_scripts": ["geometry-or-tracker = geometry_or_tracker.cli:main"]},
 )

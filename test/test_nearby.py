@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.spatial import cKDTree
 
-from geometry_or_tracker.track.nearby import nearest, neighbours, spread_out
+from geometry_or_tracker.track.nearby import nearest, k_nearest, spread_out
 
 
 def on_walls(count, seed):
@@ -19,15 +19,15 @@ def on_walls(count, seed):
 @pytest.mark.parametrize("count", [1, 5, 2000, 20_000])
 def test_neighbours_are_the_nearest(count):
     points = on_walls(count, count)
-    found = (points[neighbours(points, 9)] - points[:, None]).norm(dim=-1)
+    found = (points[k_nearest(points, points, 9)[1]] - points[:, None]).norm(dim=-1)
     true = cKDTree(points).query(points, range(1, min(count, 9) + 1))[0]
-    assert (abs(found.numpy() - true) < 2e-3).mean() > 0.99
+    np.testing.assert_allclose(found, true, atol=1e-4)
 
 
-def test_nearest_handles_chunks_and_empty_sets():
+def test_nearest_handles_limits_and_empty_sets():
     points, among = on_walls(3000, 0), on_walls(500, 1)
     np.testing.assert_allclose(nearest(points, among)[0], cKDTree(among).query(points)[0], atol=2e-3)
-    assert nearest(points, among[:0])[0].isinf().all()
+    assert nearest(points, among[:0], within=2.0)[0].eq(2).all()
     assert len(nearest(points[:0], among)[1]) == len(spread_out(points[:0], 0.1)) == 0
 
 

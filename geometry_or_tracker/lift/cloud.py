@@ -7,6 +7,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..kernels.vectors import single, whole
+
 FEATURES = 8  # bytes a point; each is 128 + 127 x, for x in -1..1
 NORMAL = slice(0, 3)  # in the room frame, facing the camera
 TEXTURE = slice(3, 6)  # fine contrast, medium contrast, blurred log brightness
@@ -16,14 +18,19 @@ COLOUR = slice(5, 8)  # the blurred brightness, then the tint
 POINT = np.dtype([("x", "<f4"), ("y", "<f4"), ("z", "<f4"), ("rgb", "<f4"), ("features", "u1", (FEATURES,))])
 
 
-def encode_features(values: Tensor) -> Tensor:
-    """Bytes from values in -1..1."""
-    return (values * 127).add_(128.5).byte()
+def encoded(value: float) -> int:
+    """For kernels: the byte of a value in -1..1."""
+    return whole(value * 127.0 + 128.5)
 
 
-def decode_features(encoded: Tensor) -> Tensor:
+def decoded(packed: int, channel: int) -> float:
+    """For kernels: one value, from a point's features as a 64-bit integer."""
+    return (single(packed >> 8 * channel & 255) - 128.0) / 127.0
+
+
+def decode_features(features: Tensor) -> Tensor:
     """Values in -1..1 from bytes."""
-    return encoded.float().sub_(128).div_(127)
+    return features.float().sub_(128).div_(127)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,92 +1,106 @@
-"""Per-pixel work on batches of organized views [V, H, W]. Depth is in metres, with 0 for none."""
+"""Kernels that describe and back-project each pixel. `cloud.py` names the features, `sampling.py` the planes."""
 
-import torch
-from torch import Tensor
-from torch.nn.functional import pad
+import math
+from typing import NamedTuple
 
-NO_DEPTH = 1e4  # metres; further than any surface, so that it never passes for a neighbour
+from ..kernels import Array, Span, kernel, lanes, rows
+from ..kernels.vectors import Vector, matrix, plus_times, single, turned, unit, vector
+from .cloud import encoded
+from .sampling import MARGIN, below
+
 CONTRAST_GAIN = 12.0  # slope of the texture feature by log brightness
+REACH = 2  # pixels to those that a pixel is contrasted with
+NAN = math.nan
+LOG_MIDDLE, LOG_RANGE = 3.83, 1.75  # log brightness runs from log 8 to log 263
 
 
-def _pair(padded: Tensor, margin: int, dv: int, du: int) -> tuple[Tensor, Tensor]:
-    """Every pixel's neighbours at (dv, du) and at (-dv, -du)."""
-    height, width = padded.shape[-2] - 2 * margin, padded.shape[-1] - 2 * margin
-    ahead, behind = (padded[..., margin + s * dv :, margin + s * du :][..., :height, :width] for s in (1, -1))
-    return ahead, behind
+class Grids(NamedTuple):
+    """Of V views."""
+
+    pinhole: Array  # [V, 4] fx, fy, cx, cy
+    rotation: Array  # [V, 3, 3] room_from_camera
+    origin: Array  # [V, 3] metres
+    slope: Array  # [V] the largest step between the pixels of one surface, as a share of depth
 
 
-def _below(values: Tensor, limit: Tensor) -> Tensor:
-    """1.0 where values < limit, else 0.0. Arithmetic masks are several times faster than boolean ones on a CPU."""
-    return (limit - values).sign_().clamp_min_(0)
+@kernel
+def contrast(span: Span, depth: Array, light: Array, slopes: Array, fine: Array, blurred: Array) -> None:
+    """Contrast in -1..1 with nearby pixels of the same surface, which is free of exposure, shading and outlines.
 
-
-def nearest_surface(taps: Tensor, slope: Tensor) -> Tensor:
-    """One depth from a pixel's samples [V, S, H, W]: the mean of those on the nearest surface, so thin things stay.
-
-    `slope` [V, 1, 1] is the largest step between pixels of one surface, as a share of depth.
+    Also blurs the log brightness `light` vertically.
     """
-    taps = taps + NO_DEPTH * (1 - taps.sign())
-    limit = (taps.amin(1) * (1 + slope / 2)).clamp_max_(NO_DEPTH / 2)
-    same = _below(taps, limit[:, None])
-    return (taps * same).sum(1) / same.sum(1).clamp_min_(1)
+    for row in rows(span):
+        view, y = divmod(row, depth.shape[1] - 2 * MARGIN)
+        y, z, b, slope = y + MARGIN, depth[view], light[view], slopes[view] * 1.2
+        up, down, out = y - REACH, y + REACH, fine[view, y]
+        for lane in lanes(depth.shape[2] - 2 * MARGIN):
+            x = lane + MARGIN
+            left, right, own, limit = x - REACH, x + REACH, z[y, x], z[y, x] * slope
+            across, upright = _same(z[y, left], z[y, right], own, limit), _same(z[up, x], z[down, x], own, limit)
+            falling = _same(z[up, left], z[down, right], own, limit)
+            rising = _same(z[down, left], z[up, right], own, limit)
+            total = across * (b[y, left] + b[y, right]) + upright * (b[up, x] + b[down, x])
+            total += falling * (b[up, left] + b[down, right]) + rising * (b[down, left] + b[up, right])
+            count = across + upright + falling + rising
+            value = CONTRAST_GAIN * (b[y, x] * count - 0.5 * total) / (count if count > 2.0 else 2.0)
+            out[x] = value / (1.0 + abs(value))
+        out = blurred[view, y]
+        for x in lanes(depth.shape[2]):
+            out[x] = _tent(b[y - 3, x], b[y - 2, x], b[y - 1, x], b[y, x], b[y + 1, x], b[y + 2, x], b[y + 3, x])
 
 
-def drop_flying(depth: Tensor, slope: Tensor) -> Tensor:
-    """Zero the pixels that hang between a nearer and a further neighbour, or that touch no other."""
-    padded, step = pad(depth, (1, 1, 1, 1)), depth * slope
-    keep, touching = torch.ones_like(depth), torch.zeros_like(depth)
-    for dv, du in ((0, 1), (1, 0)):
-        a, b = _pair(padded, 1, dv, du)
-        nearer = torch.minimum(a, b)
-        keep -= _below(step, torch.minimum(depth - nearer, torch.maximum(a, b) - depth)) * nearer.sign()
-        touching += _below(torch.minimum((a - depth).abs_(), (b - depth).abs_()), step)
-    return depth * keep.clamp_min_(0) * touching.sign_()
+def _same(a: float, b: float, own: float, limit: float) -> float:
+    return 1.0 if (abs(a - own) < limit) & (abs(b - own) < limit) else 0.0
 
 
-def normals(depth: Tensor, slope: Tensor, rays: Tensor, focal: Tensor) -> Tensor:
-    """Unit normals [V, 3, H, W] in each camera's frame, facing it. rays is [V, 3, H, W], focal [V, 2] in pixels."""
-    rises = []
-    for axis, (dv, du) in enumerate(((0, 1), (1, 0))):
-        difference = depth.diff(dim=-1 - axis)
-        margin = (du, du, dv, dv)
-        count = _below(difference.abs(), (depth * slope)[:, dv:, du:])
-        total, count = (pad(x, margin).unfold(-1 - axis, 2, 1) for x in (difference * count, count))
-        total, count = (blur(x[..., 0] + x[..., 1], du, dv) for x in (total, count))
-        rises.append(total / count.clamp_min_(1e-3) * focal[:, axis, None, None])
-    z = -(depth + rises[0] * rays[:, 0] + rises[1] * rays[:, 1])
-    scale = (rises[0].square() + rises[1].square() + z.square()).clamp_min_(1e-12).rsqrt_()
-    return torch.stack([*rises, z], 1) * scale[:, None]
+def _tent(a: float, b: float, c: float, d: float, e: float, f: float, g: float) -> float:
+    return (a + g + 2.0 * (b + f) + 3.0 * (c + e) + 4.0 * d) / 16.0
 
 
-def blur(image: Tensor, dv: int, du: int) -> Tensor:
-    """A 1-2-1 average of each pixel with its neighbours at +-(dv, du)."""
-    margin = max(dv, du)
-    a, b = _pair(pad(image, (margin,) * 4, "replicate"), margin, dv, du)
-    return (a + b).add_(image, alpha=2).mul_(0.25)
+@kernel
+def describe(span: Span, grids: Grids, depth: Array, fine: Array, blurred: Array, xyz: Array, features: Array) -> None:
+    """Room points `xyz` [V, H, 3 W], and the normal and texture of `features` [V, H, W], which hold the tint."""
+    _, height, width = features.shape
+    for row in rows(span):
+        view, line = divmod(row, height)
+        fx, fy, cx, cy = grids.pinhole[view, 0], grids.pinhole[view, 1], grids.pinhole[view, 2], grids.pinhole[view, 3]
+        rotation, origin, slope = matrix(grids.rotation, view), vector(grids.origin, view), grids.slope[view]
+        y, z, f, b = line + MARGIN, depth[view], fine[view], blurred[view, line + MARGIN]
+        ray_y, points, packed = (single(line) - cy) / fy, xyz[view, line], features[view, line]
+        for lane in lanes(width):
+            x, ray_x = lane + MARGIN, (single(lane) - cx) / fx
+            top, middle, bottom = _three(z, y - 1, x), _three(z, y, x), _three(z, y + 1, x)
+            left, right = (top[0], middle[0], bottom[0]), (top[2], middle[2], bottom[2])
+            rise_x = fx * _rise(top, middle, bottom, slope)
+            rise_y = fy * _rise(left, (top[1], middle[1], bottom[1]), right, slope)
+            normal = turned(rotation, unit((rise_x, rise_y, -(middle[1] + rise_x * ray_x + rise_y * ray_y))))
+            medium = _smooth((_smooth(_three(f, y - 1, x)), _smooth(_three(f, y, x)), _smooth(_three(f, y + 1, x))))
+            coarse = (_tent(b[x - 3], b[x - 2], b[x - 1], b[x], b[x + 1], b[x + 2], b[x + 3]) - LOG_MIDDLE) / LOG_RANGE
+            packed[lane] |= _bytes(normal) | _bytes((f[y, x], medium, coarse)) << 24
+        for lane in lanes(width):
+            own, ray = z[y, lane + MARGIN], turned(rotation, ((single(lane) - cx) / fx, ray_y, 1.0))
+            point = plus_times(origin, own if own > 0.0 else NAN, ray)
+            points[3 * lane], points[3 * lane + 1], points[3 * lane + 2] = point
 
 
-def texture(brightness: Tensor, depth: Tensor, slope: Tensor, reach: int) -> Tensor:
-    """Contrast in -1..1 against pixels `reach` away on the same surface: free of exposure, shading and outlines."""
-    padded_depth, padded = (pad(image, (reach,) * 4) for image in (depth, brightness))
-    limit = depth * (slope * reach * 0.6)
-    total, count = torch.zeros_like(depth), torch.zeros_like(depth)
-    for dv, du in ((0, reach), (reach, 0), (reach, reach), (reach, -reach)):
-        a, b = _pair(padded_depth, reach, dv, du)
-        same = _below(torch.maximum((a - depth).abs_(), (b - depth).abs_()), limit)
-        total.addcmul_(same, torch.add(*_pair(padded, reach, dv, du)))
-        count += same
-    contrast = (brightness * count).sub_(total, alpha=0.5).div_(count.clamp_min_(2)).mul_(CONTRAST_GAIN)
-    return contrast / (1 + contrast.abs())
+def _three(plane: Array, y: int, x: int) -> Vector:
+    return plane[y, x - 1], plane[y, x], plane[y, x + 1]
 
 
-def describe(rgb: Tensor, depth: Tensor, slope: Tensor, normals_room: Tensor) -> Tensor:
-    """The features [V, 8, H, W], each in -1..1, of colour [V, 3, H, W] in 0..255. `cloud.py` names the channels."""
-    brightness = (rgb.sum(1) / 3 + 8).log_()
-    fine = texture(brightness, depth, slope, 2)
-    medium = blur(blur(fine, 0, 1), 1, 0)
-    coarse = blur(blur(brightness, 0, 1), 1, 0)
-    coarse = blur(blur(coarse, 0, 2), 2, 0).sub_(3.83).div_(1.75)  # log 8 to log 263
-    red, green, blue = rgb.unbind(1)
-    scale = 1 / (red + green + blue + 24)
-    rest = [fine, medium, coarse, (red - green) * scale, (blue - green) * scale]
-    return torch.cat([normals_room, torch.stack(rest, 1)], 1)
+def _smooth(values: Vector) -> float:
+    return 0.25 * (values[0] + values[2]) + 0.5 * values[1]
+
+
+def _rise(before: Vector, middle: Vector, after: Vector, slope: float) -> float:
+    """Metres a pixel along three parallel lines of depths, leaving out the steps between surfaces."""
+    a, b, c = _steps(before, slope), _steps(middle, slope), _steps(after, slope)
+    return _smooth((a[0], b[0], c[0])) / (_smooth((a[1], b[1], c[1])) + 1e-12)
+
+
+def _steps(z: Vector, slope: float) -> tuple[float, float]:
+    first, second = below(abs(z[1] - z[0]), z[1] * slope), below(abs(z[2] - z[1]), z[2] * slope)
+    return first * (z[1] - z[0]) + second * (z[2] - z[1]), first + second
+
+
+def _bytes(values: Vector) -> int:
+    return encoded(values[0]) | encoded(values[1]) << 8 | encoded(values[2]) << 16

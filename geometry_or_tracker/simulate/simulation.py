@@ -5,11 +5,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from ..geometry import FrameSet, Rig, View, write_rig
 from ..recordings import write_frames, write_queries
+from ..recordings.images import to_millimetres
 from ..recordings.outputs import new_folder
 from ..track.results import Query
 from . import cameras, marks
@@ -105,6 +107,9 @@ class Simulation:
             write_frames(draft, self.given_rig, map(self.frame, progress(frames, "rendering")))
             write_queries(draft / "queries.csv", self.pixel_queries())
             write_rig(draft / "truth" / "rig.json", self.true_rig)
+            for name in self.true_rig.cameras:
+                png = cv2.imencode(".png", to_millimetres(self.exact_depth(0, name)))[1]
+                (draft / "truth" / f"{name}.png").write_bytes(png.tobytes())
             if self.true_rig_at(frames[-1]) is not self.true_rig:
                 write_rig(draft / "truth" / "rig_after_knock.json", self._knocked_rig)
             np.savez_compressed(draft / "truth" / "tracks.npz", format_version=TRUTH_VERSION, **tracks)

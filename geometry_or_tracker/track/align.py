@@ -1,82 +1,152 @@
-"""How far patches are from a cloud, as normal equations in the motion of their nodes."""
+"""How far patches are from a cloud, as normal equations in the motion of their nodes.
 
-import torch
-from torch import Tensor
+Point-to-plane and texture terms. Their Jacobians come from the patches, so an iteration only samples the cloud.
+"""
 
-from ..lift.cloud import TINT
-from .patches import Patches
-from .planar import cross, dot
-from .surfaces import Surfaces
+from typing import NamedTuple
 
-FINE, MEDIUM, COARSE = range(3)  # levels of texture; the last is plain brightness
+from ..kernels import Array, Span, items, kernel
+from ..kernels.vectors import (
+    ZERO,
+    Matrix,
+    Vector,
+    cross,
+    dot,
+    matrix,
+    minus,
+    plus,
+    plus_outer,
+    plus_times,
+    times,
+    turned,
+    vector,
+)
+from .memory import RECENT, SLOTS, Patches
+from .nodes import Poses
+from .patches import COARSE, FACING, FIRST_TEXTURE, LEVELS, MEDIUM, OFFSET, POINTS, TINTS, WEIGHT, read
+from .sight import Cloud, between_pixels, pixel, point_at, project, unlikeness
+
 TEXTURE_NOISE = (0.25, 0.1, 0.05)  # of each level
-AGREEMENT = 3  # the power by which a patch's texture counts less as it matches less
 DEPTH_NOISE = 0.006  # metres along the normal
+SLACK = 0.004  # metres more for a keyframe's age, and again if another camera took it
 MATCH_DISTANCE, MATCH_TINT = 0.035, 0.05  # at which a point's weight halves
 FOUND_DISTANCE, FOUND_TINT = 0.05, 0.12  # at which it counts as half found; real cameras disagree this much
+RECENT_WEIGHT, KEYFRAME_WEIGHT = 0.3, 0.5  # below 1, as neighbouring patches share their points
+RECENT_TEXTURE, KEYFRAME_TEXTURE = 1.5, 0.6  # shading changes as a surface turns away from its keyframe
+MATCH, ALONG, SHADE, SHARE, SAMPLED = range(5)  # what is noted of each point of a patch, and how many things that is
 
 
-class Alignment:
-    """Point-to-plane and texture terms. Their Jacobians come from the patches, so an iteration only samples.
+class Alignment(NamedTuple):
+    """Of N nodes, during one step."""
 
-    `rotation` [N, 3, 3] is the nodes' guessed one, `slack` [M] the metres of depth error to expect beyond the sensor's,
-    and `trust` [3, M] the weight of each level of texture.
+    target: Array  # [N, SLOTS] the view that each patch is compared with, if not negative
+    held: Array  # [N] at rest
+    samples: Array  # [N, SAMPLED, POINTS] workspace
+    equations: Array  # [N, 6, 7] H beside g, with H (shift, turn) = g
+    found: Array  # [2, N] share found of the best recent patch and of the best keyframe; -1 for a node with none
+
+
+@kernel
+def align(
+    span: Span, cloud: Cloud, patches: Patches, poses: Poses, level: int, looseness: float, out: Alignment
+) -> None:
+    """`looseness` multiplies the tolerances. Keyframes join once the level of texture is not coarse."""
+    reach = MATCH_DISTANCE * looseness**0.7
+    for n in items(span):
+        centre, rotation = vector(poses.position, n), matrix(poses.rotation, n)
+        samples, equations = out.samples[n], out.equations[n]
+        out.found[0, n] = out.found[1, n] = -1.0
+        for i in range(6):
+            for j in range(7):
+                equations[i, j] = 0.0
+        for slot in range(RECENT if level == COARSE else SLOTS):
+            view, patch = out.target[n, slot], patches.pool[patches.home[n], slot]
+            if view < 0:
+                continue
+            if slot < RECENT:  # blurred brightness takes in whatever passes in front of a node at rest
+                kind, own_level, weight, slack = 0, level, RECENT_WEIGHT, 0.0
+                trust = RECENT_TEXTURE if level != COARSE else 0.0 if out.held[n] else 1.0
+            else:
+                kind, own_level, weight, trust = 1, MEDIUM, KEYFRAME_WEIGHT, KEYFRAME_TEXTURE
+                slack = SLACK if patches.camera[n, slot] == view else 2.0 * SLACK
+            _sample(cloud, view, patch, centre, rotation, own_level, reach, samples)
+            found, mean, agreement = _summary(patch, own_level, samples)
+            if found > out.found[kind, n]:
+                out.found[kind, n] = found
+            noise = DEPTH_NOISE * looseness + slack
+            _accumulate(patch, rotation, own_level, samples, noise, mean, weight, weight * trust * agreement, equations)
+
+
+def _sample(
+    cloud: Cloud, view: int, patch: Array, centre: Vector, rotation: Matrix, level: int, reach: float, samples: Array
+) -> None:
+    """What the cloud shows where each point of the patch should be."""
+    for p in range(POINTS):
+        point = plus(centre, turned(rotation, read(patch, OFFSET, p)))
+        u, v, _ = project(cloud, view, point)
+        index = pixel(cloud, view, u, v)
+        miss = minus(point_at(cloud, index), point)
+        apart, unlike = dot(miss, miss), unlikeness(cloud.features[index], patch[TINTS, p], patch[TINTS + 1, p])
+        samples[MATCH, p] = patch[WEIGHT, p] / ((1.0 + (apart / reach**2) ** 2) * (1.0 + unlike / MATCH_TINT**2))
+        samples[ALONG, p] = dot(miss, turned(rotation, read(patch, FACING, p)))
+        samples[SHADE, p] = patch[LEVELS + 4 * level, p] - between_pixels(cloud, view, u, v, FIRST_TEXTURE + level)
+        samples[SHARE, p] = patch[WEIGHT, p] / (1.0 + (apart / FOUND_DISTANCE**2 + unlike / FOUND_TINT**2) ** 2)
+
+
+def _summary(patch: Array, level: int, samples: Array) -> Vector:
+    """The share of the patch that was found, the change of exposure, and how much its texture counts.
+
+    A pattern that matches is paint; one that does not is noise, or shading that stays with the light.
     """
+    whole = found = matched = shade = signal = error = 0.0
+    for p in range(POINTS):
+        weight = samples[MATCH, p]
+        whole, found, matched = whole + patch[WEIGHT, p], found + samples[SHARE, p], matched + weight
+        shade += weight * samples[SHADE, p]
+        signal += weight * patch[LEVELS + 4 * level, p] ** 2
+        error += weight * samples[SHADE, p] ** 2
+    if level == COARSE:
+        return found / whole, shade / (matched + 1e-3), 1.0
+    return found / whole, 0.0, (signal / (signal + error + 1e-6)) ** 3
 
-    def __init__(self, patches: Patches, surfaces: Surfaces, rotation: Tensor, slack: Tensor, trust: Tensor) -> None:
-        self._patches, self._surfaces, self._slack, self._trust = patches, surfaces, slack[:, None], trust
-        vectors = (rotation[patches.node] @ patches.vectors.flatten(2)).view(patches.vectors.shape)
-        self._vectors = vectors.permute(2, 1, 0, 3).contiguous()  # [5, 3, M, P] in the room's axes
-        self._offset = torch.nn.functional.pad(patches.vectors[:, :, 0], (0, 0, 0, 1), value=1.0)  # [M, 4, P]
-        self._tint = patches.tint.transpose(0, 1).contiguous()
-        image_from_room = surfaces.views.image_from_room[patches.view]
-        identity = torch.eye(3, 4, device=slack.device).expand_as(image_from_room)
-        self._both_from_room = torch.cat([identity, image_from_room], 1)  # [M, 6, 4]
-        self._jacobians: dict[int, Tensor] = {}
-        self._apart = self._unlike = torch.zeros_like(patches.weight)
 
-    def equations(self, room_from_node: Tensor, level: int, looseness: float) -> Tensor:
-        """[N, 6, 7]: H beside g, with H (shift, turn) = g, for nodes at [N, 4, 4] and one level of texture."""
-        patches, surfaces, view = self._patches, self._surfaces, self._patches.view[:, None]
-        both = (
-            (self._both_from_room @ room_from_node.index_select(0, patches.node) @ self._offset)
-            .transpose(0, 1)
-            .contiguous()
-        )
-        u, v = both[3:5].div_(both[5].clamp_min_(0.01))
-        index = surfaces.index(view, u, v)
-        miss, tint = surfaces.points(index).sub_(both[:3]), surfaces.features(index, TINT).sub_(self._tint)
-        self._apart, self._unlike = dot(miss, miss), dot(tint, tint)
-        gate = (self._apart / (MATCH_DISTANCE * looseness**0.7) ** 2).square_().add_(1)
-        weight = patches.weight / gate.mul_(self._unlike / MATCH_TINT**2 + 1)
+def _accumulate(
+    patch: Array,
+    rotation: Matrix,
+    level: int,
+    samples: Array,
+    noise: float,
+    exposure: float,
+    depth_weight: float,
+    texture_weight: float,
+    equations: Array,
+) -> None:
+    """Add one patch's two terms, each robustly weighted."""
+    shifts = mixed = turns = (ZERO, ZERO, ZERO)
+    force = torque = ZERO
+    floor = TEXTURE_NOISE[level] ** 2
+    for p in range(POINTS):
+        arm, along, shade = turned(rotation, read(patch, OFFSET, p)), samples[ALONG, p], samples[SHADE, p] - exposure
+        a, b = turned(rotation, read(patch, FACING, p)), turned(rotation, read(patch, LEVELS + 4 * level + 1, p))
+        weight_a = depth_weight * samples[MATCH, p] / ((along * along / (4.0 * noise**2) + 1.0) ** 2 * noise**2)
+        weight_b = texture_weight * samples[MATCH, p] / (0.25 * shade * shade + floor)
+        lever_a, lever_b, pull_a, pull_b = cross(arm, a), cross(arm, b), times(weight_a, a), times(weight_b, b)
+        twist_a, twist_b = times(weight_a, lever_a), times(weight_b, lever_b)
+        shifts = plus_outer(plus_outer(shifts, pull_a, a), pull_b, b)
+        mixed = plus_outer(plus_outer(mixed, pull_a, lever_a), pull_b, lever_b)
+        turns = plus_outer(plus_outer(turns, twist_a, lever_a), twist_b, lever_b)
+        force = plus_times(plus_times(force, along, pull_a), shade, pull_b)
+        torque = plus_times(plus_times(torque, along, twist_a), shade, twist_b)
+    add_blocks(equations, shifts, mixed, turns, force, torque)
 
-        along, variance = dot(miss, self._vectors[1]), (DEPTH_NOISE * looseness + self._slack) ** 2
-        sums = self._sums(1, along, weight / (along.square() / (4 * variance) + 1).square_().mul_(variance))
-        shade = patches.texture[:, level] - surfaces.texture(level, view, u, v)
-        if level == COARSE:
-            shade -= (shade * weight).sum(1, keepdim=True) / weight.sum(1, keepdim=True).clamp_min(1e-3)
-        else:  # a pattern that matches is paint; one that does not is noise, or shading that stays with the light
-            signal, error = (
-                (values.square() * weight).sum(1, keepdim=True) for values in (patches.texture[:, level], shade)
-            )
-            weight = weight * (signal / (signal + error + 1e-6)) ** AGREEMENT
-        weight = weight * self._trust[level, :, None]
-        sums += self._sums(2 + level, shade, weight / (shade.square() / 4 + TEXTURE_NOISE[level] ** 2))
-        return sums.new_zeros(len(room_from_node), 6, 7).index_add_(0, patches.node, sums)
 
-    def found(self, nodes: int) -> Tensor:
-        """[N] the share of each node's best patch that the last iteration found; -1 for a node with none."""
-        weight = self._patches.weight
-        found = weight / (1 + (self._apart / FOUND_DISTANCE**2 + self._unlike / FOUND_TINT**2).square())
-        return weight.new_full((nodes,), -1).scatter_reduce_(
-            0, self._patches.node, found.sum(1) / weight.sum(1), "amax"
-        )
-
-    def _sums(self, channel: int, residual: Tensor, weight: Tensor) -> Tensor:
-        """[M, 6, 7] of residuals [M, P] that fall as points move along one of the patches' vectors."""
-        if channel not in self._jacobians:
-            direction = self._vectors[channel]
-            self._jacobians[channel] = torch.stack([*direction, *cross(self._vectors[0], direction), residual], 1)
-        rows = self._jacobians[channel]  # [M, 7, P]
-        rows[:, 6] = residual
-        return (rows[:, :6] * weight[:, None]) @ rows.mT
+def add_blocks(equations: Array, shifts: Matrix, mixed: Matrix, turns: Matrix, force: Vector, torque: Vector) -> None:
+    """For kernels: add to one node's [6, 7] the blocks of a symmetric H, and the halves of g."""
+    for i in range(3):
+        equations[i, 6] += force[i]
+        equations[i + 3, 6] += torque[i]
+        for j in range(3):
+            equations[i, j] += shifts[i][j]
+            equations[i, j + 3] += mixed[i][j]
+            equations[j + 3, i] += mixed[i][j]
+            equations[i + 3, j + 3] += turns[i][j]

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from .graph import Graph
 from .nearby import nearest
-from .nodes import HISTORY, Nodes
+from .nodes import HISTORY, MAX_BODIES, Nodes
 from .table import where
 
 TRUNK = 0.2  # metres; the scale at which nodes are counted
@@ -36,8 +36,8 @@ def find_bodies(nodes: Nodes, graph: Graph, up: Tensor) -> Tensor:
     which touches someone else still belongs to its own arm. Peaks with no real valley between them are one body.
     """
     density = _density(nodes, up)
-    link, near = (graph.length**2 + 2 * graph.variance < JOINT**2).nonzero().T
-    far = graph.links[link, near]
+    near, link = (graph.length**2 + 2 * graph.variance < JOINT**2).nonzero().T
+    far = graph.links[near, link]
     near, far = torch.cat([near, far]), torch.cat([far, near])
     order = density.argsort(stable=True)
     rank = order.argsort()
@@ -93,12 +93,14 @@ class BodyIds:
 
     def assign(self, nodes: Nodes, group: Tensor, up: Tensor) -> None:
         """Make the groups [N] the nodes' bodies, but for those that are too small, and carry the ids over."""
-        nodes.body = torch.where(group.bincount()[group] >= MIN_NODES, group, -1)
-        keys = torch.stack([nodes.body, nodes.body_id], 1)
-        parts, part, sizes = keys.unique(dim=0, return_inverse=True, return_counts=True)
+        large = group.bincount() >= MIN_NODES
+        nodes.body = (large.cumsum(0) * large - 1)[group]
+        keys = (nodes.body_id + 1) * MAX_BODIES + nodes.body + 1
+        parts, part, sizes = keys.unique(return_inverse=True, return_counts=True)
         flat = nodes.position - (nodes.position @ up)[:, None] * up
         centres = flat.new_zeros(len(parts), 3).index_add_(0, part, flat) / sizes[:, None]
-        ids = self._ids(list(map(_Part, *parts.T.tolist(), sizes.tolist(), centres.tolist())))
+        columns = parts % MAX_BODIES - 1, parts // MAX_BODIES - 1, sizes, centres
+        ids = self._ids(list(map(_Part, *(column.tolist() for column in columns))))
         nodes.body_id = group.new_tensor(ids)[part]
 
     def _ids(self, parts: list[_Part]) -> list[int]:

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool2d
+from torch.nn.functional import conv2d, max_pool2d
 
 from ..geometry import rigid
-from ..lift.features import blur
 from .nearby import nearest
 from .nodes import Nodes
 from .surfaces import Surfaces
@@ -91,7 +90,8 @@ class BodySearch:
         half = math.ceil(self._reach / VOTE_CELL)
         side = 2 * half + 1
         x, y = ((torch.view_as_real(shift[shift.abs() < self._reach]) / VOTE_CELL).round().long() + half).T
-        votes = blur(blur((x * side + y).bincount(minlength=side**2).view(1, side, side).float(), 0, 1), 1, 0)
+        votes, tent = (x * side + y).bincount(minlength=side**2).float(), relative.new_tensor([1.0, 2.0, 1.0])
+        votes = conv2d(votes.view(1, side, side), tent.outer(tent)[None, None], padding=1)
         count, peak = (votes * (votes == max_pool2d(votes, 7, 1, 3))).flatten().topk(PEAKS)
         shifts = (torch.stack([peak // side, peak % side], 1) - half) * VOTE_CELL @ self._level
         return shifts[(count > 0.15 * count[0]) & (shifts.norm(dim=1) > 0.1)]

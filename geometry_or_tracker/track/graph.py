@@ -1,71 +1,88 @@
 """Links between nodes that have moved together. They come from the nodes' histories alone."""
 
+import math
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from .nearby import k_nearest, neighbours
-from .nodes import Nodes
-from .planar import cross, dot, pick, planes
+from ..kernels import Array, Span, items, kernel
+from ..kernels.vectors import ZERO, cross, dot, matrix, minus, plus, plus_times, put, times, turned_back, vector
+from .nearby import k_nearest
+from .nodes import HISTORY, Nodes, Poses
 
 NEAR_LINKS, HUB_LINKS = 8, 4  # of each node
 HUB_EVERY, MAX_HUBS = 12, 64  # one node in so many is a hub
+MAX_CLUSTERS = 32
 REACH = 0.35  # metres beyond which a link soon stops pulling
 STIFFNESS = 0.12
 RESTLESS = 2.0  # how much a link's past variance weakens the pull to its usual shape
-TEARING = 0.7  # the power of the miss by which a spring gives way; at 1 a limb can be torn off and left behind
+PAST = float(HISTORY)
 
 
-class Graph:
-    """Each node's E links: to its nearest nodes, and to the nearest hubs, which are a sparse sample of them."""
-
-    def __init__(self, nodes: Nodes) -> None:
-        paths = nodes.paths()
-        hubs = torch.arange(0, len(nodes), max(HUB_EVERY, len(nodes) // MAX_HUBS), device=paths.device)
-        to_hubs = k_nearest(paths, paths[hubs], HUB_LINKS)
-        self.cluster, self.clusters = to_hubs[:, 0].contiguous(), len(hubs)  # [N] each node's hub; their count
-        self.links = planes(torch.cat([neighbours(paths, NEAR_LINKS + 1)[:, 1:], hubs[to_hubs]], 1))  # [E, N]
-
-        position = planes(nodes.past_position.mT)  # [3, HISTORY, N]
-        rotation = planes(nodes.past_rotation.permute(0, 2, 3, 1))  # [3, 3, HISTORY, N]
-        past = dot(rotation[..., None, :], (pick(position, self.links) - position[:, :, None])[:, None])
-        self.usual = past.mean(1)  # [3, E, N] where the far end has been, in the node's frame
-        self.variance = (past - self.usual[:, None]).square_().mean(1).sum(0)  # [E, N] square metres
-        self.apart = _across(nodes.position, self.links)  # [3, E, N] where it is, in the room frame
-        self.length = dot(self.apart, self.apart).sqrt()
-
-
-class Springs:
+class Springs(NamedTuple):
     """Two springs a link, acting as one: the first keeps its present shape, the second restores its usual one.
 
     Both are as stiff as the link has been steady, so trunks and trolleys are rigid and elbows are not.
     """
 
-    def __init__(self, graph: Graph, nodes: Nodes, seconds: float) -> None:
-        self.links, self.cluster, self.clusters = graph.links, graph.cluster, graph.clusters
-        slip = _across(nodes.velocity, graph.links) - cross(planes(nodes.spin)[:, None], graph.apart)
-        slip = slip * min(seconds, 0.1)
-        give = (0.004 + 0.04 * graph.length) ** 2  # square metres, even in the steadiest link
-        short = 1 / (give + 0.1 * graph.variance + dot(slip, slip))
-        long = 1 / (4 * give + RESTLESS * graph.variance)
-        kin = (nodes.body == nodes.body[graph.links]) & ((nodes.body >= 0) | (graph.length < REACH))
-        other = graph.links != torch.arange(len(nodes), device=slip.device)
-        share = (kin & other) / (1 + (graph.length / REACH) ** 6)
-        self._stiffness = STIFFNESS * share * (short + long)
-        self._tolerance = 4 / (short + long)
-        present = dot(planes(nodes.rotation)[:, :, None], (graph.apart + 0.5 * slip)[:, None])
-        self._rest = torch.lerp(present, graph.usual, long / (short + long))  # [3, E, N] in the node's frame
-
-    def arms(self, rotation: Tensor) -> Tensor:
-        """[3, E, N] where nodes with these rotations [N, 3, 3] want the far ends, relative to themselves."""
-        return dot(planes(rotation.mT)[:, :, None], self._rest[:, None])
-
-    def strain(self, position: Tensor, rotation: Tensor, looseness: float) -> tuple[Tensor, Tensor]:
-        """Each spring's miss [3, E, N], and its weight [E, N], which falls as it tears."""
-        miss = _across(position, self.links) - self.arms(rotation)
-        return miss, self._stiffness / (1 + dot(miss, miss) / (self._tolerance * looseness**2)) ** TEARING
+    links: Array  # [N, E] the node at the far end
+    rest: Array  # [N, E, 3] where that should be, in the node's frame
+    stiffness: Array  # [N, E]
+    tolerance: Array  # [N, E] square metres of miss at which it gives way
 
 
-def _across(vectors: Tensor, links: Tensor) -> Tensor:
-    """[3, E, N] the far end's vector minus the node's own, from vectors [N, 3]."""
-    vectors = planes(vectors)
-    return pick(vectors, links).sub_(vectors[:, None])
+class Graph:
+    """Each node's E links: to its nearest nodes, and to the nearest hubs, which are a sparse sample of them."""
+
+    def __init__(self, nodes: Nodes, seconds: float) -> None:
+        paths, every = nodes.paths(), max(HUB_EVERY, len(nodes) // MAX_HUBS)
+        to_hubs = k_nearest(paths, paths[::every], HUB_LINKS)[1] * every
+        self.links = links = torch.cat([k_nearest(paths, paths, NEAR_LINKS + 1)[1][:, 1:], to_hubs], 1)  # [N, E]
+        centres = paths[:: max(HUB_EVERY, -(-len(nodes) // MAX_CLUSTERS))]
+        self.cluster, self.clusters = k_nearest(paths, centres, 1)[1].flatten(), len(centres)  # [N]; their count
+        # [N, E] metres, and square metres by which the far end has wandered in the node's frame
+        self.length, self.variance, stiffness, tolerance = paths.new_empty(4, *links.shape)
+        self._springs = Springs(links, paths.new_empty(*links.shape, 3), stiffness, tolerance)
+        now, past = Poses(nodes.position, nodes.rotation), Poses(nodes.past_position, nodes.past_rotation)
+        motion = nodes.velocity, nodes.spin, min(seconds, 0.1)
+        _tension(len(nodes), now, past, *motion, self._springs, self.length, self.variance)
+
+    def springs(self, body: Tensor) -> Springs:
+        """Those within one body [N] pull; the others are slack."""
+        kin = (body[:, None] == body[self.links]) & ((body[:, None] >= 0) | (self.length < REACH))
+        return self._springs._replace(stiffness=self._springs.stiffness * kin)
+
+
+@kernel
+def _tension(
+    span: Span,
+    now: Poses,
+    past: Poses,
+    velocity: Array,
+    spin: Array,
+    seconds: float,
+    out: Springs,
+    lengths: Array,
+    variances: Array,
+) -> None:
+    for n in items(span):
+        for link in range(out.links.shape[1]):
+            far, total, squares = out.links[n, link], ZERO, 0.0
+            for then in range(HISTORY):
+                apart = minus(vector(past.position[far], then), vector(past.position[n], then))
+                total = plus(total, turned_back(matrix(past.rotation[n], then), apart))
+                squares += dot(apart, apart)
+            usual = times(1.0 / PAST, total)
+            variance = abs(squares / PAST - dot(usual, usual))
+            apart = minus(vector(now.position, far), vector(now.position, n))
+            slip = times(
+                seconds, minus(minus(vector(velocity, far), vector(velocity, n)), cross(vector(spin, n), apart))
+            )
+            length = math.sqrt(dot(apart, apart))
+            give = (0.004 + 0.04 * length) ** 2  # square metres, even in the steadiest link
+            short, long = 1.0 / (give + 0.1 * variance + dot(slip, slip)), 1.0 / (4.0 * give + RESTLESS * variance)
+            present = turned_back(matrix(now.rotation, n), plus_times(apart, 0.5, slip))
+            put(out.rest[n], link, plus_times(present, long / (short + long), minus(usual, present)))
+            out.stiffness[n, link] = STIFFNESS * (short + long) / (1.0 + (length / REACH) ** 6) if far != n else 0.0
+            out.tolerance[n, link], lengths[n, link], variances[n, link] = 4.0 / (short + long), length, variance

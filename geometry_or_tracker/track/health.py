@@ -4,14 +4,12 @@ import torch
 from torch import Tensor
 
 from ..geometry import rigid
-from .nearby import nearest
+from .fit import Fit
 from .nodes import REST_AFTER, Nodes, Poses
-from .refine import Fit
 from .surfaces import Surfaces
 
 SEEN, RECOGNIZED = 0.3, 0.4  # shares of a recent patch, and of a keyframe, that must be found
 REST_TOGETHER, REST_ALONE = 0.005, 0.025  # metres that a node's neighbours on average, and it alone, may stray at rest
-STIR = 0.12  # metres within which motion in the images counts as a node's own
 CALM_AFTER, CALM_SLACK = 0.5, 2.5  # seconds without any on its body, after which the bounds are so much wider
 # The share of its speed that an unseen node keeps after a second, when its body is recognized and when it is not.
 COASTING, COASTING_ADRIFT = 0.8, 0.2
@@ -21,13 +19,12 @@ DOUBT_STEP = 0.3  # seconds that one cloud can count for
 MAX_DOUBT = 4.0  # seconds, so that a node that is found again recovers quickly
 
 
-def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, moving: Tensor, seconds: float) -> None:
+def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, stirred: Tensor, seconds: float) -> None:
     """Move the nodes to their fitted poses, and run their clocks.
 
-    `links` [E, N] are each node's neighbours, and `moving` [M, 3] the points at which the images show motion.
+    `links` [N, E] are each node's neighbours, and `stirred` [N] says where the images show motion.
     """
-    stirred = nearest(nodes.position, moving)[0] < STIR
-    stirred |= nodes.on_body(stirred) >= 2
+    stirred = stirred | (nodes.on_body(stirred) >= 2)
     nodes.calm = (nodes.calm + seconds + CALM_AFTER * ~nodes.settled) * ~stirred
     seen, recognized = fit.recent > SEEN, fit.anchored > RECOGNIZED
     against = _contradiction(surfaces, fit.poses.position, seen, tried=fit.anchored >= 0) * ~recognized
@@ -55,7 +52,7 @@ def _hold_resting(nodes: Nodes, poses: Poses, links: Tensor, seconds: float) -> 
     """Noise must not add up to motion. Slow real motion does: a held node keeps its patches until it breaks free."""
     stray = poses.position - nodes.rest_position
     stray = torch.where(nodes.calm[:, None] < CALM_AFTER, stray, stray / CALM_SLACK)
-    still = (stray[links].mean(0).norm(dim=1) < REST_TOGETHER) & (stray.norm(dim=1) < REST_ALONE)
+    still = (stray[links].mean(1).norm(dim=1) < REST_TOGETHER) & (stray.norm(dim=1) < REST_ALONE)
     nodes.resting = (nodes.resting + seconds + REST_AFTER * ~nodes.settled) * still
     held = nodes.held[:, None]
     position = torch.where(held, nodes.position, poses.position)

@@ -66,7 +66,7 @@ def _place(nodes: Nodes, movers: list[_Mover], scene: Surfels) -> Poses:
             placed.add(mover)
             position[mover.members] = rigid.transform(option.moved_from_old, nodes.position[mover.members])
             rotation[mover.members] = option.moved_from_old[:3, :3] @ nodes.rotation[mover.members]
-            taken |= nearest(scene.position, scene.position[option.claim])[0] < 1.6 * CELL
+            taken |= nearest(scene.position, scene.position[option.claim], within=2 * CELL)[0] < 1.6 * CELL
     return Poses(position, rotation)
 
 
@@ -94,8 +94,8 @@ def _survey(surfaces: Surfaces, previous: Surfaces) -> Surfels:
     """The cloud, thinned to an even density."""
     lattice = surfaces.views.lattice
     index = lattice[surfaces.depths(lattice) > 0]
-    index = index[one_per_cell(surfaces.points(index).T, CELL)]
+    index = index[one_per_cell(surfaces.points(index), CELL)]
     features, depth = surfaces.features(index), surfaces.depths(index)
     before = previous.depths(index) if previous.views is surfaces.views else torch.zeros_like(depth)
     stale = (depth - before).abs() < depth_noise(depth)
-    return Surfels(surfaces.points(index).T, features[NORMAL].T, features[TINT].T, stale)
+    return Surfels(surfaces.points(index), features[:, NORMAL], features[:, TINT], stale)

@@ -1,75 +1,145 @@
 """What nodes looked like: a moment ago, which measures motion, and in keyframes, which undo drift."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
-from .nodes import Nodes
-from .patches import MIN_WEIGHT, Patches, retrieve
-from .surfaces import Sight, Surfaces
-from .table import where
+from ..kernels import Array, Span, items, kernel
+from ..kernels.vectors import Vector, dot, matrix, put, turned, turned_back, vector
+from .nodes import Nodes, Poses
+from .patches import CHANNELS, MIN_WEIGHT, POINTS, pattern, retrieve
+from .sight import Cloud, Glance, glance, towards
+from .surfaces import Surfaces
 
-RECENT_VIEWS, MAX_KEYFRAMES = 3, 8  # for one node
+RECENT, SLOTS = 3, 11  # a node's patches: first the recent ones, then its keyframes
+EMPTY, GONE = -2, -1  # in place of a view: no patch, and one whose camera has left the rig
 NEW_SIDE, SAME_SIDE = 0.75, 0.6  # cosines between lines of sight: below one a keyframe is taken, above the other used
 
 
-class Memory:
-    """The patches of all nodes."""
+class Patches(NamedTuple):
+    """Of N nodes. The bulk lies in a pool, so that nodes come and go without moving it."""
 
-    def __init__(self, surfaces: Surfaces, nodes: Nodes) -> None:
-        none = nodes.body[:0]
-        self.recent = self.keyframes = retrieve(surfaces, nodes, surfaces.sight(nodes.position), none, none, 0)
+    pool: Array  # [at least N, SLOTS, CHANNELS, POINTS]
+    home: Array  # [N] each node's row of the pool
+    camera: Array  # [N, SLOTS] the view in which each was taken
+    towards: Array  # [N, SLOTS, 3] the direction to it, in the node's frame
+
+
+class Memory:
+    """The patches of all nodes. New nodes come last, and are given room at the next `look`."""
+
+    def __init__(self, device: torch.device) -> None:
+        none = torch.zeros(0, SLOTS, dtype=torch.long, device=device)
+        pool, directions = (torch.zeros(0, SLOTS, *shape, device=device) for shape in ((CHANNELS, POINTS), (3,)))
+        self.patches = Patches(pool, none.flatten(), none, directions)
 
     def look(self, surfaces: Surfaces, nodes: Nodes, active: Tensor, step: int) -> None:
         """Give the `active` nodes [N] new recent patches, unless they rest. A new side becomes a keyframe."""
+        self._make_room(len(nodes))
         resting = nodes.held & (nodes.unseen == 0) & (nodes.age > 0)
-        kept, active = self.recent.take(where(resting[self.recent.node])), active & ~resting
-        sight = surfaces.sight(nodes.position)
-        facing = sight.facing(nodes.normal_room())
-        on_surface = sight.measured & (sight.gap > -0.06) & (sight.gap < 0.1)
-        at_edge = sight.inside & (facing > -0.2) & ((sight.gap > 0) | ~sight.measured)
-        merit = torch.where(on_surface, facing + 1.2, 0.01 * at_edge) / sight.z.clamp_min(0.1) * active[:, None]
-        merit, view = merit.topk(min(RECENT_VIEWS, surfaces.views.count), 1)
-        node, rank = (merit > 0).nonzero().T
-        recent = retrieve(surfaces, nodes, sight, node, view[node, rank], step)
-        self.recent = kept.join(recent)
+        flags, poses = torch.stack([resting, active, nodes.doubt < 0.05], 1), Poses(nodes.position, nodes.rotation)
+        disc = pattern(step, surfaces.device)
+        _look(len(nodes), surfaces.cloud, poses, nodes.normal, nodes.tint, flags, disc, self.patches)
 
-        owners = self.keyframes.node
-        likeness = self._likeness(nodes.rotation, sight)
-        covered = torch.full_like(facing, -1).scatter_reduce_(0, owners[:, None].expand_as(likeness), likeness, "amax")
-        sound = (nodes.doubt < 0.05) & (owners.bincount(minlength=len(nodes)) < MAX_KEYFRAMES)
-        wanted = on_surface & (covered < NEW_SIDE) & sound[:, None]
-        new = wanted[recent.node, recent.view] & (recent.weight.sum(1) > 2 * MIN_WEIGHT)
-        self.keyframes = self.keyframes.join(recent.take(where(new)))
+    def targets(self, surfaces: Surfaces, guess: Poses) -> Tensor:
+        """[N, SLOTS] the view to compare each patch with, or a negative number.
 
-    def anchors(self, rotation: Tensor, sight: Sight) -> tuple[Patches, Tensor]:
-        """For each node and each view that may see it, the keyframe taken from the most similar direction.
-
-        Also gives, for each of them, whether another camera took it.
+        A recent patch keeps to its own. Each view that may see a node gets the keyframe from the most similar side.
         """
-        keyframes, count = self.keyframes, sight.u.shape[1]
-        own = keyframes.view[:, None] == torch.arange(count, device=rotation.device)
-        open_view = sight.inside & (sight.gap > -0.15)
-        merit, view = ((self._likeness(rotation, sight) + 0.1 * own) * open_view[keyframes.node]).max(1)
-        pair = keyframes.node * count + view
-        best = merit.new_zeros(sight.u.numel()).scatter_reduce_(0, pair, merit, "amax")
-        rows = where((merit > SAME_SIDE) & (merit == best[pair]))
-        anchors = keyframes.take(rows)
-        foreign, anchors.view = anchors.view != view[rows], view[rows]
-        return anchors, foreign
+        target = self.patches.camera.clone()
+        _choose_anchors(
+            len(target), surfaces.cloud, guess, self.patches, guess.position.new_empty(target.shape), target
+        )
+        return target
 
-    def keep_nodes(self, keep: Tensor, new_index: Tensor) -> None:
-        """Forget the nodes that are not kept [N], and renumber the others."""
-        self.recent, self.keyframes = (old.take(where(keep[old.node])) for old in (self.recent, self.keyframes))
-        for patches in (self.recent, self.keyframes):
-            patches.node = new_index[patches.node]
+    def keep_nodes(self, rows: Tensor) -> None:
+        """Forget all but these nodes."""
+        self.patches = Patches(self.patches.pool, *(column[rows] for column in self.patches[1:]))
 
     def renumber_views(self, new_index: Tensor) -> None:
         """Follow a change of cameras; -1 is a view that is gone. Its keyframes still serve the others."""
-        self.recent = self.recent.take(where(new_index[self.recent.view] >= 0))
-        self.recent.view = new_index[self.recent.view]
-        self.keyframes.view = torch.where(self.keyframes.view < 0, -1, new_index[self.keyframes.view])
+        view = self.patches.camera
+        view[:] = torch.cat([new_index, new_index.new_tensor([EMPTY, GONE])])[view]
 
-    def _likeness(self, rotation: Tensor, sight: Sight) -> Tensor:
-        """[K, V] cosine between the direction from which each keyframe was taken and that of each camera now."""
-        node = self.keyframes.node
-        return (sight.towards[node] * (rotation[node] * self.keyframes.towards[:, None]).sum(-1)[:, None]).sum(-1)
+    def _make_room(self, count: int) -> None:
+        pool, home, view, directions = self.patches
+        if new := count - len(home):
+            if count > len(pool):
+                old, pool = pool, pool.new_empty(count * 3 // 2, *pool.shape[1:])
+                pool[: len(old)] = old
+            free = home.new_zeros(len(pool)).index_fill_(0, home, 1).argsort(stable=True)[:new]
+            fresh = free, view.new_full((new, SLOTS), EMPTY), directions.new_zeros(new, SLOTS, 3)
+            self.patches = Patches(pool, *map(torch.cat, zip((home, view, directions), fresh, strict=True)))
+
+
+@kernel
+def _look(
+    span: Span, cloud: Cloud, poses: Poses, normals: Array, tints: Array, flags: Array, disc: Array, patches: Patches
+) -> None:
+    for n in items(span):
+        resting, active, sound = flags[n, 0], flags[n, 1], flags[n, 2]
+        if resting:
+            continue
+        centre, rotation = vector(poses.position, n), matrix(poses.rotation, n)
+        normal, own, sides = turned(rotation, vector(normals, n)), patches.pool[patches.home[n]], patches.towards[n]
+        stored = RECENT
+        while stored < SLOTS and patches.camera[n, stored] != EMPTY:
+            stored += 1
+        free, used = stored, 0
+        for slot in range(RECENT):
+            view = _best_view(cloud, centre, normal, used) if active else EMPTY
+            patches.camera[n, slot] = EMPTY
+            if view == EMPTY:
+                continue
+            used |= 1 << view
+            weight = retrieve(cloud, view, centre, rotation, tints[n], disc, own[slot])
+            if weight > MIN_WEIGHT:
+                patches.camera[n, slot] = view
+            side = turned_back(rotation, towards(cloud, view, centre))
+            wanted = sound & (free < SLOTS) & (weight > 2.0 * MIN_WEIGHT) & _on_surface(glance(cloud, view, centre))
+            for other in range(RECENT, stored):
+                wanted &= dot(side, vector(sides, other)) < NEW_SIDE
+            if wanted:
+                for channel in range(CHANNELS):
+                    for p in range(POINTS):
+                        own[free, channel, p] = own[slot, channel, p]
+                patches.camera[n, free] = view
+                put(sides, free, side)
+                free += 1
+
+
+def _on_surface(seen: Glance) -> bool:
+    return seen.measured & (seen.gap > -0.06) & (seen.gap < 0.1)
+
+
+def _best_view(cloud: Cloud, centre: Vector, normal: Vector, used: int) -> int:
+    """The near and square-on one among those whose bit is not in `used`; failing that, one that has it at an edge."""
+    best, most = EMPTY, 0.0
+    for view in range(len(cloud.focal)):
+        seen, facing = glance(cloud, view, centre), dot(towards(cloud, view, centre), normal)
+        at_edge = seen.inside & (facing > -0.2) & ((seen.gap > 0.0) | (not seen.measured))
+        merit = (facing + 1.2 if _on_surface(seen) else 0.01 if at_edge else 0.0) / seen.z
+        if merit > most and not used >> view & 1:
+            best, most = view, merit
+    return best
+
+
+@kernel
+def _choose_anchors(span: Span, cloud: Cloud, poses: Poses, patches: Patches, merit: Array, target: Array) -> None:
+    for n in items(span):
+        centre, rotation = vector(poses.position, n), matrix(poses.rotation, n)
+        for slot in range(RECENT, SLOTS):
+            merit[n, slot], target[n, slot] = SAME_SIDE, EMPTY
+        for view in range(len(cloud.focal)):
+            seen, side = glance(cloud, view, centre), turned_back(rotation, towards(cloud, view, centre))
+            for slot in range(RECENT, SLOTS if seen.inside and seen.gap > -0.15 else RECENT):
+                likeness = dot(side, vector(patches.towards[n], slot)) + (
+                    0.1 if patches.camera[n, slot] == view else 0.0
+                )
+                if patches.camera[n, slot] != EMPTY and likeness > merit[n, slot]:
+                    merit[n, slot], target[n, slot] = likeness, view
+        for slot in range(RECENT, SLOTS):
+            for other in range(RECENT, SLOTS):
+                if target[n, other] == target[n, slot] and merit[n, other] > merit[n, slot]:
+                    target[n, slot] = EMPTY

@@ -5,15 +5,14 @@ from torch import Tensor
 
 from ..lift.cloud import COLOUR
 from .bodies import BodyIds, find_bodies
+from .fit import fit
 from .foreground import Foreground
-from .graph import Graph, Springs
+from .graph import Graph
 from .health import accept
 from .leap import leap
 from .memory import Memory
 from .nearby import nearest, spread_out
 from .nodes import Nodes
-from .planar import dot
-from .refine import refine
 from .surfaces import Surfaces
 from .table import where
 
@@ -35,10 +34,14 @@ class Model:
         self.surfaces, self._bodies, self._max_support, self._carriers = surfaces, bodies, max_support, 0
         none = torch.zeros(0, 3, device=surfaces.device)
         self.nodes = Nodes.at(none, none, none[:, :2])
-        self._memory, self._foreground = Memory(surfaces, self.nodes), Foreground(surfaces)
-        self._moving = none  # [M, 3] points at which the images last showed motion
+        self._memory, self._foreground = Memory(surfaces.device), Foreground(surfaces)
         self._steps, self._since_grouping, self._since_support = 0, torch.inf, torch.inf
+        self._followed = 0  # nodes that have been through a step; the others come last
         self._random = torch.Generator().manual_seed(0)
+
+    def wants_upkeep(self, following: Surfaces) -> bool:
+        """Whether nodes should come and go in the step to this cloud. Only that needs counts from the device."""
+        return self._since_support + self._seconds_to(following) > SUPPORT_PERIOD
 
     def prepare(self, following: Surfaces, tracks: Tensor | None) -> None:
         """Take from the present cloud what the step to the `following` one needs.
@@ -46,14 +49,14 @@ class Model:
         Support grows on what is about to move: near `tracks` [N, 3], or with None everywhere.
         """
         same_views, seconds = following.views is self.surfaces.views, self._seconds_to(following)
-        self._since_support += seconds
+        upkeep = self.wants_upkeep(following)
+        self._since_support = 0.0 if upkeep else self._since_support + seconds
         if seconds <= LEAP_AFTER:  # a leap needs whole bodies, and is misled by what they touch
-            self._surround(self.nodes.position[self.nodes.age == 0])
+            self._surround(self.nodes.position[self._followed :])
         if same_views:
-            self._moving = self._sample(self._foreground.step(self.surfaces, following, seconds))
-            if self._since_support > SUPPORT_PERIOD:
-                self._support(self._moving, tracks)
-                self._since_support = 0.0
+            self._foreground.step(self.surfaces, following, seconds)
+            if upkeep:
+                self._support(self._sample(self._foreground.moving()), tracks)
         self._memory.look(self.surfaces, self.nodes, self.nodes.adrift < LATCH_WITHIN, self._steps)
         if not same_views:
             self._foreground = Foreground(following)
@@ -66,7 +69,7 @@ class Model:
         self._since_grouping += seconds
         if not len(nodes):
             return
-        graph, up = Graph(nodes), surfaces.views.up
+        graph, up = Graph(nodes, seconds), surfaces.views.up
         if self._since_grouping > GROUPING_PERIOD or seconds > LEAP_AFTER:
             self._bodies.assign(nodes, find_bodies(nodes, graph, up), up)
             self._since_grouping = 0.0
@@ -74,10 +77,12 @@ class Model:
             (guess, group), wide = leap(nodes, surfaces, previous, seconds), False
             self._bodies.assign(nodes, group, up)
         else:
-            guess, wide = nodes.coast(seconds), bool(nodes.settled.float().mean() < 0.8)
-        fit = refine(nodes, self._memory, Springs(graph, nodes, seconds), surfaces, guess, seconds, wide)
-        accept(nodes, fit, graph.links, surfaces, self._moving, seconds)
+            many_new = self._followed < 0.8 * len(nodes)
+            guess, wide = nodes.coast(seconds), many_new and bool(nodes.settled.float().mean() < 0.8)
+        fitted = fit(nodes, self._memory, graph, surfaces, guess, seconds, wide)
+        accept(nodes, fitted, graph.links, surfaces, self._foreground.stirs(nodes.position), seconds)
         nodes.remember(self._steps)
+        self._followed = len(nodes)
 
     def retire(self, carriers: Tensor) -> Tensor:
         """Drop the support that is contradicted, long hidden or long idle. Gives the `carriers` their new indices."""
@@ -86,12 +91,13 @@ class Model:
         crowded = len(nodes) - self._carriers > self._max_support / 2  # as noisy depth makes it
         useless = crowded & (nodes.age > 1) & (nodes.travelled() < 0.05)
         idle = where((useless | (nodes.resting > IDLE)).index_fill_(0, carriers, False))
-        keep[idle] &= nearest(nodes.position[idle], nodes.position[carriers])[0] < 0.2
+        keep[idle] &= nearest(nodes.position[idle], nodes.position[carriers], within=0.3)[0] < 0.2
         new_index = keep.index_fill_(0, carriers, True).cumsum(0) - 1
         self._carriers = len(carriers.unique())
         if not keep.all():
-            self.nodes = nodes.take(where(keep))
-            self._memory.keep_nodes(keep, new_index)
+            rows = where(keep)
+            self.nodes, self._followed = nodes.take(rows), len(rows)
+            self._memory.keep_nodes(rows)
         return new_index[carriers]
 
     def carriers(self, points: Tensor) -> Tensor:
@@ -107,29 +113,29 @@ class Model:
 
     def _nearest_sound(self, points: Tensor) -> tuple[Tensor, Tensor]:
         nodes = self.nodes
-        return nearest(points, nodes.position, (nodes.doubt + nodes.unseen + 0.02 * (nodes.age > 0)).square())
+        return nearest(points, nodes.position, nodes.doubt + nodes.unseen + 0.02 * (nodes.age > 0))
 
     def _surround(self, points: Tensor) -> None:
         """Support new carriers [N, 3] on the like-looking surface round them, whether or not that is seen to move."""
         if len(points):
             index = self.surfaces.window(self.surfaces.sight(points), 2, SURROUND_STRIDE)
-            apart, look = self.surfaces.points(index) - points.T[..., None, None], self.surfaces.features(index, COLOUR)
-            distance = dot(apart, apart).sqrt()
-            closest, centre = distance.min(-1, keepdim=True)
-            unlike = (look - look.gather(-1, centre.expand(3, -1, -1, -1))) / look.new_tensor(LIKE)[:, None, None, None]
-            chosen = (closest < 0.05) & (distance < SURROUND) & (dot(unlike, unlike) < 1)
+            distance = (self.surfaces.points(index) - points[:, None, None]).norm(dim=-1)
+            look, (closest, centre) = self.surfaces.features(index)[..., COLOUR], distance.min(-1, keepdim=True)
+            unlike = (look - look.take_along_dim(centre[..., None], -2)) / look.new_tensor(LIKE)
+            chosen = (closest < 0.05) & (distance < SURROUND) & (unlike.norm(dim=-1) < 1)
             self._support(self._sample(index[chosen]), None)
 
     def _sample(self, index: Tensor) -> Tensor:
         """At most CANDIDATES of these points of the cloud, [M, 3], in random order."""
         sample = torch.randperm(len(index), generator=self._random)[:CANDIDATES].to(index.device)
-        return self.surfaces.points(index[sample]).T
+        return self.surfaces.points(index[sample])
 
     def _support(self, points: Tensor, tracks: Tensor | None) -> None:
         """Add nodes where points [M, 3] have none, and are near `tracks` if those are given."""
-        points = points[nearest(points, self.nodes.position, self.nodes.doubt.square())[0] > 0.8 * SUPPORT_SPACING]
+        distance = nearest(points, self.nodes.position, self.nodes.doubt, SUPPORT_SPACING)[0]
+        points = points[distance > 0.8 * SUPPORT_SPACING]
         if tracks is not None:
-            points = points[nearest(points, tracks)[0] < SUPPORT_REACH]
+            points = points[nearest(points, tracks, within=1.1 * SUPPORT_REACH)[0] < SUPPORT_REACH]
         room = max(self._max_support + self._carriers - len(self.nodes), 0)
         self._grow(points[spread_out(points, SUPPORT_SPACING)[:room]])
 

@@ -1,52 +1,95 @@
-"""Nearest neighbours and even samples of small point sets, in bounded memory."""
+"""Nearest neighbours and even samples of point sets."""
 
-from collections.abc import Iterator
+from functools import cache
 
 import torch
 from torch import Tensor
 
-CHUNK = 1024  # rows of a distance table that exist at once
-SLAB = 1536  # rows on either side of a chunk, in sorted order, among which its neighbours are sought
+from ..kernels import Array, Span, items, kernel
+
+FAR = 1e30  # square metres
 
 
-def _tables(points: Tensor, among: Tensor, penalty: Tensor | float) -> Iterator[tuple[Tensor, Tensor]]:
-    """Squared distances [CHUNK, B] in two terms: one that ranks the columns, and one [CHUNK] common to a row."""
-    centre = among.mean(0)
-    among = among - centre
-    column = among.square().sum(1) + penalty
-    for rows in (points - centre).split(CHUNK):
-        yield torch.addmm(column, rows, among.T, alpha=-2), rows.square().sum(1)
+def k_nearest(points: Tensor, among: Tensor, count: int, within: float = FAR**0.5) -> tuple[Tensor, Tensor]:
+    """Squared distances and indices [A, at most count] of the rows of `among` [B, D] nearest to `points` [A, D].
+
+    The nearest come first. Where there are too few `within` that distance, the rest are that far, and row 0.
+    """
+    shape = len(points), min(count, len(among))
+    squared, index = points.new_full(shape, within**2), points.new_zeros(shape, dtype=torch.long)
+    if len(among):
+        slant = _slant(points.shape[1], points.device)
+        keys, order = (among @ slant).sort(stable=True)
+        own = points @ slant
+        _sweep(
+            len(points),
+            points.contiguous(),
+            own,
+            torch.searchsorted(keys, own),
+            among[order],
+            keys,
+            order,
+            squared,
+            index,
+        )
+    return squared, index
 
 
-def nearest(points: Tensor, among: Tensor, penalty: Tensor | float = 0.0) -> tuple[Tensor, Tensor]:
+def nearest(
+    points: Tensor, among: Tensor, penalty: Tensor | None = None, within: float = FAR**0.5
+) -> tuple[Tensor, Tensor]:
     """Distance and index [A] of the row of `among` [B, D] nearest to each of `points` [A, D].
 
-    `penalty` [B] is added to squared distances. With nothing to choose from, the distance is infinite.
+    `penalty` [B] is a further coordinate of `among`. With nothing to choose from, the distance is `within`.
     """
     if not len(among):
-        return points.new_full((len(points),), torch.inf), points.new_zeros(len(points), dtype=torch.long)
-    found = [(table.min(1), common) for table, common in _tables(points, among, penalty)]
-    squared = torch.cat([best.values + common for best, common in found])
-    return squared.clamp_min(0).sqrt(), torch.cat([best.indices for best, _ in found])
+        return points.new_full((len(points),), within), points.new_zeros(len(points), dtype=torch.long)
+    if penalty is not None:
+        points, among = torch.nn.functional.pad(points, (0, 1)), torch.cat([among, penalty[:, None]], 1)
+    squared, index = k_nearest(points, among, 1, within)
+    return squared.flatten().sqrt(), index.flatten()
 
 
-def k_nearest(points: Tensor, among: Tensor, count: int) -> Tensor:
-    """Indices [A, at most count] of the rows of `among` [B, D] nearest to `points` [A, D], the nearest first."""
-    count = min(count, len(among))
-    return torch.cat([table.topk(count, largest=False).indices for table, _ in _tables(points, among, 0.0)])
+@cache
+def _slant(size: int, device: torch.device) -> Tensor:
+    """A unit vector along no wall. Rows start with a position, or are several positions."""
+    slant = torch.tensor([1.0, 0.73, 0.41]).repeat(size)[:size] * (torch.arange(size) < (3 if size % 3 else size))
+    return (slant / slant.norm()).to(device)
 
 
-def neighbours(points: Tensor, count: int) -> Tensor:
-    """`k_nearest` of points [N, D] among themselves, in time linear in N. Beyond a few thousand it may miss some."""
-    slant = torch.tensor([1.0, 0.73, 0.41], device=points.device).repeat(points.shape[1] // 3)  # along no wall
-    order, found = (
-        (points @ slant).argsort(stable=True),
-        points.new_empty(len(points), min(count, len(points)), dtype=torch.long),
-    )
-    for start in range(0, len(points), CHUNK):
-        rows, among = order[start : start + CHUNK], order[max(start - SLAB, 0) : start + CHUNK + SLAB]
-        found[rows] = among[k_nearest(points[rows], points[among], count)]
-    return found
+@kernel
+def _sweep(
+    span: Span,
+    points: Array,
+    own: Array,
+    start: Array,
+    among: Array,
+    keys: Array,
+    order: Array,
+    squared: Array,
+    index: Array,
+) -> None:
+    """Walk out both ways along the sorted `keys`, until they alone are further off than the last neighbour found."""
+    last = squared.shape[1] - 1
+    for n in items(span):
+        point, up, down, worst = points[n], start[n], start[n] - 1, squared[n, last]
+        while True:
+            ahead = (keys[up] - own[n]) ** 2 if up < len(keys) else 2.0 * FAR
+            behind = (keys[down] - own[n]) ** 2 if down >= 0 else 2.0 * FAR
+            if not (ahead < worst or behind < worst):
+                break
+            row = up if ahead < behind else down
+            up, down = (up + 1, down) if ahead < behind else (up, down - 1)
+            distance, other = 0.0, among[row]
+            for d in range(len(point)):
+                distance += (point[d] - other[d]) ** 2
+            if distance < worst:
+                rank = last
+                while rank and squared[n, rank - 1] > distance:
+                    squared[n, rank], index[n, rank] = squared[n, rank - 1], index[n, rank - 1]
+                    rank -= 1
+                squared[n, rank], index[n, rank] = distance, order[row]
+                worst = squared[n, last]
 
 
 def one_per_cell(points: Tensor, size: float) -> Tensor:
@@ -60,10 +103,8 @@ def one_per_cell(points: Tensor, size: float) -> Tensor:
 def spread_out(points: Tensor, spacing: float) -> Tensor:
     """Indices of points [N, 3] that cover them all about `spacing` apart. Earlier points are preferred."""
     first = one_per_cell(points, spacing)
-    points = points[first]
-    other = neighbours(points, 8)
-    earlier = other < torch.arange(len(first), device=points.device)[:, None]
-    crowds = earlier & ((points[other] - points[:, None]).norm(dim=-1) < 0.7 * spacing)
+    squared, other = k_nearest(points[first], points[first], 8, spacing)
+    crowds = (other < torch.arange(len(first), device=points.device)[:, None]) & (squared < (0.7 * spacing) ** 2)
     keep = torch.ones_like(first, dtype=torch.bool)
     for _ in range(4):
         keep = ~(crowds & keep[other]).any(1)

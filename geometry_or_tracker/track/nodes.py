@@ -12,6 +12,7 @@ from .table import Table, where
 
 HISTORY = 8  # past poses of a node; each is about twice as old as the one before
 REST_AFTER = 0.4  # seconds near its rest position, after which a node is held still
+MAX_BODIES = 8192  # at once; more than the most nodes can make
 KIN = 0.35  # metres within which a new node takes over its neighbour's motion and past
 
 
@@ -72,7 +73,7 @@ class Nodes(Table):
     def inherit(self, elders: "Nodes") -> None:
         """Suppose that each node has always been fixed to the nearest sound elder of like colour."""
         new, old = (torch.cat([nodes.position, 0.5 * nodes.tint], 1) for nodes in (self, elders))
-        distance, parent = nearest(new, old, penalty=0.03 * (elders.doubt + elders.adrift))
+        distance, parent = nearest(new, old, (0.03 * (elders.doubt + elders.adrift)).sqrt(), KIN + 0.01)
         rows = where(distance < KIN)
         parents = elders.take(parent[rows])
         offset = self.position[rows] - parents.position
@@ -110,8 +111,8 @@ class Nodes(Table):
 
     def on_body(self, flag: Tensor) -> Tensor:
         """[N] how many nodes of each node's body have the flag [N]; 0 for a node with no body."""
-        group = self.body.unique(return_inverse=True)[1]
-        return torch.zeros_like(group).scatter_add_(0, group, flag.long())[group] * (self.body >= 0)
+        group = self.body + 1
+        return group.new_zeros(MAX_BODIES).scatter_add_(0, group, flag.long())[group] * (self.body >= 0)
 
     def travelled(self) -> Tensor:
         """[N] metres from each node's birthplace."""

@@ -46,12 +46,13 @@ class Roster(Table):
 
     def follow(self, nodes: Nodes) -> tuple[Tensor, Tensor]:
         """Move with the nodes. Gives velocities and normals [N, 3], which are 0 for loose tracks."""
-        rows, velocity, normal = self.riding, torch.zeros_like(self.position), torch.zeros_like(self.position)
-        node = self.node[rows]
-        offset, normal[rows] = (self.local[rows] @ nodes.rotation[node].mT).unbind(1)
-        self.position[rows], self.body[rows] = nodes.position[node] + offset, nodes.body_id[node]
-        velocity[rows] = nodes.velocity[node] + torch.linalg.cross(nodes.spin[node], offset)
-        return velocity, normal
+        if not len(nodes):
+            return torch.zeros_like(self.position), torch.zeros_like(self.position)
+        node, riding = self.node, (self.node != LOOSE)[:, None]
+        offset, normal = (self.local @ nodes.rotation[node].mT).unbind(1)
+        self.position = torch.where(riding, nodes.position[node] + offset, self.position)
+        self.body = torch.where(riding[:, 0], nodes.body_id[node], self.body)
+        return (nodes.velocity[node] + torch.linalg.cross(nodes.spin[node], offset)) * riding, normal * riding
 
     def of_node(self, values: Tensor, loose: float) -> Tensor:
         """Each track's node's value, from values [nodes]; `loose` where it has no node."""

@@ -1,96 +1,138 @@
 """One Gauss-Newton step for all nodes at once: each node's own equations, joined by springs."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 
 from ..geometry import rigid
-from .graph import Springs
-from .planar import cross, pick, planes
+from ..kernels import Array, Span, add, items, kernel, lanes, rows, sync
+from ..kernels.vectors import (
+    ZERO,
+    cross,
+    dot,
+    matrix,
+    minus,
+    plus,
+    plus_outer,
+    plus_times,
+    put,
+    rotation,
+    times,
+    turned,
+    turned_back,
+    vector,
+)
+from .align import add_blocks
+from .descent import ITERATIONS, Clusters, System, descend
+from .graph import Graph, Springs
+from .nodes import Poses
 
-ITERATIONS = 8
+TEARING = 0.7  # the power of the miss by which a spring gives way; at 1 a limb can be torn off and left behind
 
 
-def _spring_blocks(arm: Tensor, weight: Tensor) -> Tensor:
-    """[N, 6, 6] stiffness against shift and turn, of springs with weights [E, N] that act at arms [3, E, N]."""
-    identity = torch.eye(3, dtype=arm.dtype, device=arm.device)
-    moment = arm * weight
-    lever, second = rigid.skew(moment.sum(1).T), (moment[:, None] * arm).sum(2).movedim(-1, 0)
-    shift = weight.sum(0)[:, None, None] * identity
-    turn = second.diagonal(dim1=1, dim2=2).sum(1)[:, None, None] * identity - second
-    return torch.cat([torch.cat([shift, -lever], 2), torch.cat([lever, turn], 2)], 1)
+class Inertia(NamedTuple):
+    """What keeps nodes near their guess. Six numbers are a shift, then a turn about the node."""
+
+    firmness: Array  # [N, 6]
+    moved: Array  # [N, 6] from the guess, so far
 
 
 class Solver:
-    """Conjugate gradients, preconditioned node by node and cluster by cluster.
+    """Moves `poses` in place. Few visible nodes can move a whole body, since clusters are also solved as wholes."""
 
-    The clusters let a few visible nodes move a whole body within a handful of iterations. Motions are [6, N] inside:
-    a shift, then a turn about the node.
-    """
+    def __init__(self, graph: Graph, springs: Springs, poses: Poses, firmness: Tensor) -> None:
+        self._graph, self._springs, self._poses = graph, springs, poses
+        self._inertia, self._arms = Inertia(firmness, torch.zeros_like(firmness)), torch.empty_like(springs.rest)
+        self._weights = torch.empty_like(springs.stiffness)
+        self._clusters: Clusters | None = None
 
-    def __init__(self, springs: Springs, position: Tensor, rotation: Tensor) -> None:
-        self._springs, self._links = springs, springs.links
-        self._arm = springs.arms(rotation)  # [3, E, N]
-        self._place = planes(position - position.mean(0)).double()  # a cluster moves by a twist about this origin
-        self._factor: Tensor | None = None
+    def step(self, equations: Tensor, looseness: float) -> None:
+        """Balance the nodes' own equations [N, 6, 7] with their inertia and their springs."""
+        count = len(equations)
+        system = System(equations, equations.new_empty(count, 6, 7), self._springs.links, self._arms, self._weights)
+        _linearize(1, self._springs, self._poses, self._inertia, looseness, system)
+        if self._clusters is None:
+            self._clusters = self._rigid_clusters(equations[..., :6])
+        vectors, sums = equations.new_zeros(4, count, 6), equations.new_zeros(ITERATIONS, 2)
+        descend(1, system, self._clusters, vectors, sums)
+        _move(count, vectors[0], self._poses, self._inertia.moved)
 
-    def step(self, equations: Tensor, miss: Tensor, weight: Tensor) -> Tensor:
-        """Shifts and turns [N, 6], from nodes' equations [N, 6, 7] and springs' misses [3, E, N] and weights [E, N]."""
-        own = equations[..., :6]
-        diagonal = own + _spring_blocks(self._arm, weight)
-        incoming = weight.new_zeros(len(own)).scatter_add_(0, self._links.flatten(), weight.flatten())
-        diagonal.diagonal(dim1=1, dim2=2)[:, :3] += incoming[:, None]
-        if self._factor is None:
-            self._factor = self._factor_clusters(own, weight)
-        own, inverse = planes(own), planes(torch.linalg.inv_ex(diagonal).inverse)
-
-        left = planes(equations[..., 6]) + self._forces(miss * weight)
-        motion, direction, size = torch.zeros_like(left), torch.zeros_like(left), left.new_ones(())
-        for _ in range(ITERATIONS):
-            guess = (inverse * left).sum(1) + self._solve_clusters(self._factor, left)
-            size, before = (left * guess).sum().clamp_min(1e-20), size
-            direction = guess + size / before * direction
-            stretch = (
-                cross(direction[3:, None], self._arm).add_(direction[:3, None]).sub_(pick(direction[:3], self._links))
-            )
-            pushed = (own * direction).sum(1) + self._forces(stretch.mul_(weight))
-            length = size / (direction * pushed).sum().clamp_min(1e-20)
-            motion, left = motion + length * direction, left - length * pushed
-        return motion.T
-
-    def _forces(self, pull: Tensor) -> Tensor:
-        """[6, N] forces and torques on the nodes at both ends of springs that pull with [3, E, N]."""
-        far = pull.new_zeros(3, pull.shape[-1]).scatter_add_(1, self._links.view(1, -1).expand(3, -1), pull.flatten(1))
-        return torch.cat([pull.sum(1) - far, cross(self._arm, pull).sum(1)])
-
-    def _factor_clusters(self, own: Tensor, weight: Tensor) -> Tensor:
-        """The Cholesky factor [6C, 6C] of the problem in which every cluster is rigid."""
-        cluster, count = self._springs.cluster, self._springs.clusters
+    def _rigid_clusters(self, own: Tensor) -> Clusters:
+        """The problem in which every cluster is rigid. Its twists are about one origin, which needs float64."""
+        cluster, count, links = self._graph.cluster, self._graph.clusters, self._springs.links
+        place = self._poses.position - self._poses.position.mean(0)
         identity = torch.eye(6, dtype=torch.float64, device=own.device)
         spread = identity.repeat(len(own), 1, 1)
-        spread[:, :3, 3:] = -rigid.skew(self._place.T)
+        spread[:, :3, 3:] = -rigid.skew(place)
         # A spring's stiffness, about the common origin, depends only on where its far end is.
-        towards = spread.new_zeros(count, len(own))
-        towards.view(-1).scatter_add_(0, (cluster * len(own) + self._links).flatten(), weight.flatten().double())
-        blocks = (spread[:, :3].mT @ spread[:, :3]).flatten(1)
+        pair = (links * count + cluster[:, None]).flatten()
+        pulled = spread.new_zeros(len(own) * count).scatter_add_(0, pair, self._weights.flatten().double())
+        pulled, blocks = pulled.view(len(own), count), (spread[:, :3].mT @ spread[:, :3]).flatten(1)
         between = spread.new_zeros(count, count, 36)
-        source, end = towards.nonzero().T
-        between.view(-1, 36).index_add_(0, source * count + cluster[end], blocks[end] * towards[source, end, None])
+        _between(1, cluster, pulled, blocks, between)
         matrix = -(between + between.transpose(0, 1))
-        inner = (
-            (1e-3 * identity)
-            .flatten()
-            .repeat(count, 1)
-            .index_add_(0, cluster, (spread.mT @ own.double() @ spread).flatten(1))
-        )
-        matrix.view(-1, 36)[:: count + 1] += inner - matrix.sum(1)
-        return torch.linalg.cholesky_ex(matrix.view(count, count, 6, 6).transpose(1, 2).reshape(6 * count, -1)).L
+        inner = (spread.mT @ own.double() @ spread).flatten(1)
+        diagonal = (1e-3 * identity).flatten().repeat(count, 1).index_add_(0, cluster, inner)
+        matrix.view(-1, 36)[:: count + 1] += diagonal - matrix.sum(1)
+        matrix = matrix.view(count, count, 6, 6).transpose(1, 2).reshape(6 * count, -1)
+        inverse = torch.linalg.inv_ex(matrix).inverse.contiguous()
+        return Clusters(cluster, place, inverse, inverse.new_zeros(2, 6 * count))
 
-    def _solve_clusters(self, factor: Tensor, load: Tensor) -> Tensor:
-        """The rigid motions of clusters [6, N] that answer forces and torques [6, N]."""
-        cluster, load = self._springs.cluster, load.double()
-        load[3:] += torch.linalg.cross(self._place, load[:3], dim=0)
-        total = load.new_zeros(self._springs.clusters, 6).scatter_add_(0, cluster[:, None].expand(-1, 6), load.T)
-        half = torch.linalg.solve_triangular(factor, total.view(-1, 1), upper=False)
-        twist = planes(torch.linalg.solve_triangular(factor.mT, half, upper=True).view(-1, 6).index_select(0, cluster))
-        twist[:3] += torch.linalg.cross(twist[3:], self._place, dim=0)
-        return twist.float()
+
+@kernel
+def _between(span: Span, cluster: Array, pulled: Array, blocks: Array, between: Array) -> None:
+    for _ in rows(span):
+        for n in lanes(len(cluster)):
+            for source in range(len(between)):
+                for i in range(36 if pulled[n, source] > 0.0 else 0):
+                    add(between[source, cluster[n]], i, pulled[n, source] * blocks[n, i])
+
+
+@kernel
+def _linearize(span: Span, springs: Springs, poses: Poses, inertia: Inertia, looseness: float, out: System) -> None:
+    for _ in rows(span):
+        for n in lanes(len(out.own)):
+            for i in range(6):
+                out.own[n, i, i] += inertia.firmness[n, i]
+                out.own[n, i, 6] -= inertia.firmness[n, i] * inertia.moved[n, i]
+                for j in range(7):
+                    out.whole[n, i, j] = out.own[n, i, j]
+            centre, turn = vector(poses.position, n), matrix(poses.rotation, n)
+            total, lever, force, torque, second = 0.0, ZERO, ZERO, ZERO, (ZERO, ZERO, ZERO)
+            for link in range(springs.links.shape[1]):
+                arm = turned(turn, vector(springs.rest[n], link))
+                miss = minus(minus(vector(poses.position, springs.links[n, link]), centre), arm)
+                strain = dot(miss, miss) / (springs.tolerance[n, link] * looseness**2)
+                out.weights[n, link] = weight = springs.stiffness[n, link] / (1.0 + strain) ** TEARING
+                put(out.arms[n], link, arm)
+                total, lever, second = (
+                    total + weight,
+                    plus_times(lever, weight, arm),
+                    plus_outer(second, times(-weight, arm), arm),
+                )
+                force, torque = plus_times(force, weight, miss), plus_times(torque, weight, cross(arm, miss))
+            (x, y, z), trace = lever, -(second[0][0] + second[1][1] + second[2][2])
+            shifts = (total, 0.0, 0.0), (0.0, total, 0.0), (0.0, 0.0, total)
+            add_blocks(out.whole[n], shifts, ((0.0, z, -y), (-z, 0.0, x), (y, -x, 0.0)), second, force, torque)
+            for i in range(3, 6):
+                out.whole[n, i, i] += trace
+        sync()
+        for n in lanes(len(out.own)):  # the far ends
+            for link in range(springs.links.shape[1]):
+                far, weight = springs.links[n, link], out.weights[n, link]
+                miss = minus(minus(vector(poses.position, far), vector(poses.position, n)), vector(out.arms[n], link))
+                for i in range(3):
+                    add(out.whole[far, i], i, weight)
+                    add(out.whole[far, i], 6, -weight * miss[i])
+
+
+@kernel
+def _move(span: Span, motion: Array, poses: Poses, moved: Array) -> None:
+    for n in items(span):
+        old, turn = matrix(poses.rotation, n), rotation((motion[n, 3], motion[n, 4], motion[n, 5]))
+        put(poses.position, n, plus(vector(poses.position, n), vector(motion, n)))
+        for row in range(3):
+            put(poses.rotation[n], row, turned_back(old, turn[row]))
+        for i in range(6):
+            moved[n, i] += motion[n, i]

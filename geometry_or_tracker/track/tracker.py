@@ -8,8 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..geometry import InputError, Rig, pick_device, rigid
+from ..geometry import InputError, Rig, rigid
 from ..geometry.errors import located
+from ..kernels import kernel_device
 from ..lift import FeatureCloud
 from ..lift.grid import placed_cameras
 from ..settings import Settings, setting
@@ -45,7 +46,12 @@ class Tracker:
     def __init__(
         self, rig: Rig, settings: TrackerSettings | None = None, device: str = "auto", seed: bool = False
     ) -> None:
-        self.rig, self.settings, self.device, self.seed = rig, settings or TrackerSettings(), pick_device(device), seed
+        self.rig, self.settings, self.device, self.seed = (
+            rig,
+            settings or TrackerSettings(),
+            kernel_device(device),
+            seed,
+        )
         placed_cameras(rig)
         self._next_id, self._frame = 0, -1
         self._labels: dict[int, str] = {}  # of every track, started or not
@@ -123,16 +129,16 @@ class Tracker:
         return Surfaces(cloud, self._views)
 
     def _advance(self, model: Model, surfaces: Surfaces) -> None:
-        roster = self._roster
-        rows = roster.riding
-        model.prepare(surfaces, None if self.seed else roster.position[rows])
+        roster, upkeep = self._roster, model.wants_upkeep(surfaces)
+        model.prepare(surfaces, roster.position[roster.riding] if upkeep and not self.seed else None)
         old, new = model.surfaces.views.rig, surfaces.views.rig
         if old is not new and (change := frame_change(old, new)):
             self._reframe(model, change[0].to(self.device), change[1])
         model.advance(surfaces)
-        roster.node[roster.of_node(model.nodes.adrift, 0) > self.settings.lost_after] = LOOSE
-        rows = roster.riding
-        roster.node[rows] = model.retire(roster.node[rows])
+        roster.node.masked_fill_(roster.of_node(model.nodes.adrift, 0) > self.settings.lost_after, LOOSE)
+        if upkeep:
+            rows = roster.riding
+            roster.node[rows] = model.retire(roster.node[rows])
 
     def _reframe(self, model: Model, new_from_old: Tensor, scale: float) -> None:
         """Nodes, tracks and the queries that have yet to start all follow the room frame."""
@@ -191,7 +197,7 @@ class Tracker:
             stamp_ns=cloud.stamp_ns,
             revision=cloud.revision,
             ids=ids,
-            labels=tuple(self._labels[id] for id in ids.tolist()),
+            labels=tuple(map(self._labels.__getitem__, ids.tolist())),
             positions=roster.position.cpu().numpy().copy(),
             velocities=velocity.cpu().numpy(),
             visibility=seen.cpu().numpy(),
@@ -200,6 +206,8 @@ class Tracker:
         )
 
     def _drop_ended(self) -> None:
+        if not self._ending:
+            return
         ids = self._roster.id
         self._roster = self._roster.take(where(~torch.isin(ids, ids.new_tensor(list(self._ending)))))
         for id in self._ending:

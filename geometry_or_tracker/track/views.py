@@ -18,11 +18,11 @@ class Views:
         K = torch.tensor(np.stack([grid_intrinsics(camera, height, width) for camera in cameras.values()]))
         room_from_camera = torch.tensor(np.stack([np.asarray(camera.room_from_camera) for camera in cameras.values()]))
         self.rig, self.names, self.count, self.height, self.width = rig, list(cameras), len(K), height, width
-        self.image_from_room = (K @ rigid.invert(room_from_camera)[:, :3]).float().to(device)  # [V, 3, 4]
-        self.origin = room_from_camera[:, :3, 3].float().to(device)  # [V, 3]
+        self.image_from_room = (K @ rigid.invert(room_from_camera)[:, :3]).float().contiguous().to(device)  # [V, 3, 4]
+        self.origin = room_from_camera[:, :3, 3].float().contiguous().to(device)  # [V, 3]
         self.focal = K[:, 0, 0].float().to(device)  # [V] pixels
         self.up = _vertical(room_from_camera[:, :3, :3]).float().to(device)  # [3]
-        index = torch.arange(self.count * height * width, dtype=torch.int32, device=device)
+        index = torch.arange(self.count * height * width, device=device)
         cells = index.view(-1, height, width).unfold(1, LATTICE, LATTICE).unfold(2, LATTICE, LATTICE)
         self.cells = cells.shape[:3]
         self.lattice = cells[..., LATTICE // 2, LATTICE // 2].flatten()  # the middle pixel of each cell

@@ -1,0 +1,52 @@
+"""Move all nodes from a guess onto a new cloud, coarse to fine."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .align import SAMPLED, Alignment, align
+from .graph import Graph
+from .memory import Memory
+from .nodes import Nodes, Poses
+from .patches import COARSE, FINE, MEDIUM, POINTS
+from .solver import Solver
+from .surfaces import Surfaces
+
+# Each iteration's level of texture, and the factor on its tolerances.
+SCHEDULE = ((COARSE, 4.0), (COARSE, 2.5), (MEDIUM, 1.5), (MEDIUM, 1.0), (FINE, 1.0))
+WIDE = ((COARSE, 10.0),) * 3 + ((COARSE, 6.0),) * 3 + ((COARSE, 4.0),) * 2  # first, when velocities are unknown
+ACCELERATION = (30.0, 100.0)  # m/s^2 and rad/s^2. Generous, since the springs add up a whole body's inertia.
+HIDDEN = 50.0  # times as much again for a node that no camera sees
+AT_REST = (0.05, 0.5)  # metres and radians by which a node that has been resting may start in one step
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Where the nodes are now, and how well each agrees with the cloud there."""
+
+    poses: Poses
+    recent: Tensor  # [N] share of its best recent patch that was found; -1 if it has none
+    anchored: Tensor  # [N] the same for its keyframes
+
+
+def fit(
+    nodes: Nodes, memory: Memory, graph: Graph, surfaces: Surfaces, guess: Poses, seconds: float, wide: bool
+) -> Fit:
+    """Balance the patches, the springs and the `guess`, which is used up. `wide` searches further first."""
+    count = len(nodes)
+    work = (guess.position.new_empty(shape) for shape in ((count, SAMPLED, POINTS), (count, 6, 7), (2, count)))
+    alignment = Alignment(memory.targets(surfaces, guess), nodes.held, *work)
+    solver = Solver(graph, graph.springs(nodes.body), guess, _inertia(nodes, seconds))
+    for level, looseness in (WIDE if wide else ()) + SCHEDULE:
+        align(count, surfaces.cloud, memory.patches, guess, level, looseness, alignment)
+        solver.step(alignment.equations, looseness)
+    return Fit(guess, *alignment.found)
+
+
+def _inertia(nodes: Nodes, seconds: float) -> Tensor:
+    """[N, 6] how firmly each node keeps to the guess. Hidden nodes hardly do, so that they follow visible ones."""
+    spread = (1 + 4 * ~nodes.settled + HIDDEN * (nodes.unseen > 0)) * min(max(seconds, 0.03), 0.1) ** 2
+    limits = zip(ACCELERATION, AT_REST, strict=True)
+    both = [(spread * acceleration) ** -2 + (nodes.resting > 1) / start**2 for acceleration, start in limits]
+    return torch.stack(both, 1)[..., None].expand(-1, 2, 3).flatten(1)

@@ -1,0 +1,49 @@
+"""The simulated rooms that the refiner learns from. A seed decides everything about one."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from geometry_or_tracker.geometry import Rig, rigid
+from geometry_or_tracker.simulate import Simulation, SimulationSettings
+
+FIRST_SEED = 1000  # the tests and benchmarks use lower ones
+
+
+def room_settings(seed: int) -> SimulationSettings:
+    """The simulator itself varies the bodies, clothing, textures and light."""
+    rng = np.random.default_rng(seed)
+    fps = float(rng.choice([15, 30, 7.5, 1], p=[0.6, 0.1, 0.15, 0.15]))
+    frames = 24 if fps == 1 else 72
+    return SimulationSettings(
+        seed=seed,
+        frames=frames,
+        fps=fps,
+        cameras=int(rng.choice([1, 2, 3, 4, 5, 6, 8], p=[0.08, 0.08, 0.22, 0.22, 0.3, 0.06, 0.04])),
+        staff=int(rng.integers(3, 9)),
+        width=int(rng.choice([320, 480, 640], p=[0.3, 0.45, 0.25])),
+        tracks=int(rng.choice([256, 512, 768], p=[0.15, 0.5, 0.35])),
+        noise=float(rng.uniform(0.5, 2.0)),
+        light_change_at=float(rng.uniform(0, frames / fps)) if rng.random() < 0.2 else -1.0,
+    )
+
+
+def rendered(seed: int, folder: Path) -> Path:
+    """The room's frames folder, which is rendered unless it is there."""
+    room = folder / f"room-{seed}"
+    if not room.exists():
+        Simulation(room_settings(seed)).write(room)
+    return room
+
+
+def miscalibrated(rig: Rig, seed: int) -> Rig:
+    """The true rig with errors from none to about 2 cm in the middle of the room."""
+    rng = np.random.default_rng([seed, 1])
+    size, cameras = rng.uniform(0, 1) ** 2, {}
+    for name, camera in rig.cameras.items():
+        turn, shift = (torch.tensor(rng.normal(0, size * spread, 3)) for spread in (0.003, 0.005))
+        error = rigid.compose(rigid.rotation_from_vector(turn), shift).numpy()
+        cameras[name] = replace(camera, room_from_camera=camera.room_from_camera @ error)
+    return replace(rig, cameras=cameras)
