@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..geometry import Camera, Rig, rigid
-from ..rectify import own_frame
+from ..rectify.own_frame import fit_frames
 from .clouds import Cloud
 
 _SAMPLES = 4000  # of each camera's points
@@ -39,7 +39,7 @@ def in_frame_of(rig: Rig, earlier: Rig) -> dict[str, Camera]:
     names = [name for name in rig.placed if name in earlier.placed]
     if not names:
         return {}
-    room_from_earlier = own_frame.fit_frames(earlier, rig)[0].numpy()
+    room_from_earlier = fit_frames(earlier, rig)[0].numpy()
     cameras = {name: earlier.cameras[name] for name in names}
     return {n: replace(c, room_from_camera=room_from_earlier @ c.room_from_camera) for n, c in cameras.items()}
 

@@ -14,6 +14,7 @@ from .shapes import frustum, frustum_length
 from .viewpoint import Viewpoint
 
 _GAP = 2  # pixels between tiles
+_TONES = (205 * np.linspace(0, 1, 256) ** 0.75).astype(np.uint8)
 
 
 class Film:
@@ -50,7 +51,7 @@ class Film:
 
     def _room(self, scene: Scene) -> Picture:
         viewpoint, trails = self._viewpoint(scene), scene.trails
-        picture = viewpoint.paint(scene.cloud, _subdued(scene.cloud.rgb, 1.0), relief=0.4)
+        picture = viewpoint.paint(scene.cloud, _subdued(scene.cloud.rgb), relief=0.3)
         pixels = viewpoint.project(trails.xyz)[0]
         draw_tracks(picture, pixels, trails.colors, trails.seen, self._dot)
         captions = Captions(picture, self._text)
@@ -81,9 +82,9 @@ class Film:
         return tile
 
 
-def _subdued(rgb: Picture, brightness: float = 0.85) -> Picture:
-    """Darker and greyer, so that trails stand out."""
-    return cv2.transform(rgb, brightness * (0.7 * np.eye(3) + 0.1)).astype(np.uint8, copy=False)
+def _subdued(rgb: Picture) -> Picture:
+    """Greyer and flatter, so that trails stand out and a dark room still shows."""
+    return np.asarray(cv2.LUT(cv2.transform(rgb, 0.8 * np.eye(3) + 0.2 / 3), _TONES))
 
 
 def _grid(cameras: int) -> tuple[int, int, int]:

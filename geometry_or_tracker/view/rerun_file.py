@@ -8,7 +8,7 @@ import rerun as rr
 import rerun.blueprint as rrb
 from numpy.typing import NDArray
 
-from ..geometry import InputError, Rig
+from ..geometry import Camera, InputError, Rig
 from ..geometry.files import replacing
 from .clouds import upward
 from .drawing import trail_starts
@@ -62,9 +62,14 @@ def _layout(scene: Scene, onlooker: Viewpoint) -> rrb.Blueprint:
         eye_controls=eye,
         overrides={"room/ceiling": rrb.EntityBehavior(visible=False)},
     )
-    images = rrb.Grid(*(rrb.Spatial2DView(name=name, origin=_images(name)) for name in scene.rig.cameras))
+    images = rrb.Grid(*(_image_view(name, camera) for name, camera in scene.rig.cameras.items()))
     timeline = rrb.TimePanel(state="collapsed", timeline="time")
     return rrb.Blueprint(rrb.Horizontal(room, images, column_shares=[3, 2]), timeline, collapse_panels=True)
+
+
+def _image_view(name: str, camera: Camera) -> rrb.Spatial2DView:
+    bounds = rrb.VisualBounds2D(x_range=[0, camera.width], y_range=[0, camera.height])
+    return rrb.Spatial2DView(name=name, origin=_images(name), visual_bounds=bounds)
 
 
 def _images(name: str) -> str:
@@ -86,8 +91,9 @@ def _log_room(stream: rr.RecordingStream, scene: Scene, ceiling: float) -> None:
     """Negative radii are in points on the screen."""
     cloud, trails, columns = scene.cloud, scene.trails, list(scene.trails.captions)
     for name, part in (("cloud", cloud.xyz[..., 2] < ceiling), ("ceiling", cloud.xyz[..., 2] >= ceiling)):
-        stream.log(f"room/{name}", rr.Points3D(cloud.xyz[part], colors=cloud.rgb[part], radii=-1.5))
-    heads = rr.Points3D(trails.xyz[-1], colors=trails.colors, radii=-3.0, labels=trails.names, show_labels=False)
+        points = rr.Points3D(cloud.xyz[part], colors=cloud.rgb[part], radii=-1.8, point_shading="Flat")
+        stream.log(f"room/{name}", points)
+    heads = rr.Points3D(trails.xyz[-1], colors=trails.colors, radii=-3.5, labels=trails.names, show_labels=False)
     stream.log("room/tracks/heads", heads)
     stream.log("room/tracks/trails", rr.LineStrips3D(_strips(trails.xyz), colors=trails.colors, radii=-0.7))
     labels = list(trails.captions.values())
