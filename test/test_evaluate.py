@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from tiny import random_pose, tiny_rig, tiny_sets
 
-from geometry_or_tracker.evaluate import is_good, rig_errors, score_run, score_tracks
-from geometry_or_tracker.geometry import InputError, write_rig
+from geometry_or_tracker.cli import main
+from geometry_or_tracker.evaluate import TrueGeometry, is_good, rig_errors, score_geometry, score_run, score_tracks
+from geometry_or_tracker.geometry import Camera, FrameSet, InputError, Rig, View, write_rig
 from geometry_or_tracker.geometry.rig_file import rig_to_dict
 from geometry_or_tracker.recordings import write_frames
 
@@ -87,3 +88,51 @@ def test_a_run_is_aligned_by_its_rig_and_pays_for_skipped_frames(tmp_path, kept,
     assert (figures["AJ_tight"], figures["worst_camera_cm"]) == pytest.approx((AJ, 0), abs=1e-6)
     assert is_good(figures) == (AJ == 100)
     assert not is_good(figures | {"worst_camera_cm": 5.1})
+
+
+def facing_a_wall(second_at, second_depth):
+    """Two cameras look along z at a wall 2 m away. The second is said to stand at `second_at`."""
+    poses = {"a": np.eye(4), "b": np.eye(4)}
+    poses["b"][:3, 3] = second_at
+    K = [[60, 0, 31.5], [0, 60, 23.5], [0, 0, 1]]
+    rig = Rig({name: Camera(64, 48, K, room_from_camera=pose) for name, pose in poses.items()})
+    color, wall = np.zeros((48, 64, 3), np.uint8), np.full((48, 64), 2, np.float32)
+    return rig, FrameSet(1, {"a": View(color, wall), "b": View(color, wall * 0 + np.float32(second_depth))})
+
+
+@pytest.mark.parametrize("error", [-0.03, 0.03, 0.4])
+def test_a_camera_that_is_off_shows_with_and_without_truth(error):
+    true, frames = facing_a_wall([0.5, 0, 0], 2)
+    figures = score_geometry(facing_a_wall([0.5, 0, error], 2)[0], frames, TrueGeometry.of(frames, true))
+    for name in ("consistency_mean_mm", "consistency_median_mm", "cross_view_mean_mm", "cross_view_median_mm"):
+        assert figures[name] == pytest.approx(1000 * abs(error))
+    assert figures["overlap"] == pytest.approx(0.75 if abs(error) < 0.05 else 0, abs=0.04)
+
+
+def test_what_hides_the_wall_from_one_camera_is_no_error():
+    depth = np.full((48, 64), 2.0)
+    depth[10:30, 50:] = 1  # outside the other camera's view
+    depth[:, :8] = 0
+    figures = score_geometry(*facing_a_wall([0.5, 0, 0], depth))
+    assert figures["consistency_mean_mm"] == pytest.approx(0, abs=1e-3) and "AbsRel" not in figures
+
+
+def test_cameras_that_share_nothing_have_no_figure():
+    figures = score_geometry(*facing_a_wall([9, 0, 0], 2))
+    assert (figures["consistency_median_mm"], figures["overlap"]) == (np.inf, 0)
+
+
+def test_depth_is_scored_from_the_command_line(tmp_path, capsys):
+    """One camera is right. The other is 10% too far, where it measures: in half of its image."""
+    rig, true = facing_a_wall([0.5, 0, 0], 2)
+    write_frames(tmp_path / "true", rig, [true])
+    write_frames(tmp_path / "room", rig, [facing_a_wall([0.5, 0, 0], np.tile([2.2, 0], 32))[1]])
+    (tmp_path / "files").mkdir()
+    for name in rig.cameras:
+        (tmp_path / f"files/{name}.png").symlink_to(tmp_path / f"true/{name}/depth/000000.png")
+    for source in ("true", "files"):
+        words = ["--recording", str(tmp_path / "room"), "--true-depth", str(tmp_path / source), "--json"]
+        assert main(["evaluate", *words]) == 0
+        figures = json.loads(capsys.readouterr().out)
+        found = [figures[name] for name in ("AbsRel", "RMSE_m", "depth_covered")]
+        assert found == pytest.approx([0.1 / 3, 0.2 / 3**0.5, 0.75], rel=1e-5)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..geometry import Rig, pick_device
+from ..geometry import FrameSet, Rig, pick_device
 from ..lift import Lifter, LifterSettings
 from ..rectify import Rectifier, RectifierSettings
 from ..track import Tracker, TrackerSettings, Tracks
@@ -54,6 +54,15 @@ def make_tracker(
     from .mvtracker import MVTracker, load
 
     return MVTracker(load(backends, builtin.device), backends, builtin)
+
+
+def supply_depth(backends: BackendSettings, rig: Rig, frames: FrameSet, device: str = "auto") -> tuple[Rig, FrameSet]:
+    """The rig and the set as that lifter would use them: with a model's depth where the settings ask for it."""
+    if backends.rectifier == "builtin":
+        return rig, frames
+    from .mapanything import load, with_model_depth
+
+    return with_model_depth(load(backends, pick_device(device)), backends, rig, frames)
 
 
 def color_width(backends: BackendSettings, settings: LifterSettings) -> int | None:

@@ -15,6 +15,7 @@ from .tracks import score_tracks
 GOOD_AJ_ROOM = 65.0
 GOOD_CAMERA_CM = 5.0
 _TRUTH = ("xyz", "visible", "start")
+_DIGITS = {"AbsRel": 4, "RMSE_m": 3, "overlap": 2, "landed": 2, "depth_covered": 2, "unplaced": 0}
 _MEANINGS = {
     "AJ_room": "average Jaccard at 5, 10, 20 and 40 cm, %",
     "delta_room": "visible points within those distances, %",
@@ -24,6 +25,17 @@ _MEANINGS = {
     "MTE_cm": "median error of a track, averaged over tracks",
     "hidden_called_hidden": "true occlusions noticed, %",
     "worst_camera_cm": "median displacement of the worst camera's points",
+    "worst_placed_cm": "the same among the cameras that have a pose",
+    "unplaced": "cameras without a pose",
+    "consistency_mean_mm": "how far one camera's points stand in front of what another sees",
+    "consistency_median_mm": "the median of the same",
+    "overlap": "share of the points that another camera confirms within 5 cm",
+    "cross_view_mean_mm": "depth difference between cameras, where both truly see a point",
+    "cross_view_median_mm": "the median of the same",
+    "landed": "share of those points that could be compared",
+    "AbsRel": "mean depth error as a share of the true depth",
+    "RMSE_m": "root mean square depth error",
+    "depth_covered": "share of the true depth that has an estimate",
 }
 
 
@@ -55,7 +67,12 @@ def is_good(figures: Mapping[str, float]) -> bool:
 
 def describe(figures: Mapping[str, float]) -> str:
     """A table for people."""
-    return "\n".join(f"{name:<21}{value:7.1f}  {_MEANINGS[name]}" for name, value in figures.items())
+    return "\n".join(f"{name:<21}{rounded(name, value):>7}  {_MEANINGS[name]}" for name, value in figures.items())
+
+
+def rounded(name: str, value: float) -> str:
+    """A figure with the digits that it deserves."""
+    return f"{value:.{_DIGITS.get(name, 1)}f}"
 
 
 def _score(

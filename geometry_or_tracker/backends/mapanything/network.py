@@ -39,13 +39,15 @@ def _load(checkouts: str, weights: str, device: torch.device) -> Network:
         kind = import_module("mapanything.models").MapAnything
         torch.backends.cuda.matmul.allow_tf32 = tf32  # its import turns this on, which would round our geometry
         preprocess = import_module("mapanything.utils.image").preprocess_inputs
+        _crop_by_plain_integers(import_module("mapanything.utils.cropping"))
         with patch.object(torch.hub, "load", bare_encoder):
             model = _pretrained(kind, _weights_folder(weights)).to(device).eval()
+    options = {} if device.type == "cuda" else {"use_amp": False, "minibatch_size": 1}  # or it prints at each call
     turn = Lock()  # it changes its own configuration while it runs, and the rectifier and the lifter share it
 
     def infer(views: Views) -> Views:
         with turn:
-            return model.infer(views, use_amp=device.type == "cuda")
+            return model.infer(views, **options)
 
     return Network(partial(preprocess, norm_type=model.encoder.data_norm_type), infer)
 
@@ -53,6 +55,12 @@ def _load(checkouts: str, weights: str, device: torch.device) -> Network:
 def bare_encoder(repository: str, name: str, **options: object) -> torch.nn.Module:
     """In place of torch.hub.load, which would fetch the newest DINOv2, and weights that the checkpoint replaces."""
     return getattr(import_module("dinov2.hub.backbones"), name)(pretrained=False)
+
+
+def _crop_by_plain_integers(cropping: Any) -> None:
+    """Its crop box holds NumPy integers, which Pillow 13 refuses."""
+    box = cropping.bbox_from_intrinsics_in_out
+    cropping.bbox_from_intrinsics_in_out = lambda *given, **named: tuple(map(int, box(*given, **named)))
 
 
 def _weights_folder(weights: str) -> Path:

@@ -68,9 +68,9 @@ class MVTracker:
         if self._scene_from_room is None:
             self._size, self._scene_from_room = _image_size(cloud), normalization(self.rig, cloud)
         images = images_of(self.rig, cloud, self._scene_from_room, self._size)
-        known = np.isfinite(scouted.positions).all(1)
-        new = known & ~np.isin(scouted.ids, self._started)
-        self._started = scouted.ids[known]
+        started = np.isin(scouted.ids, self._started)
+        new = ~started & np.isfinite(scouted.positions).all(1)
+        self._started = scouted.ids[started | new]
         points = rigid.transform(self._scene_from_room, images.K.new_tensor(scouted.positions[new]))
         support_ids, support = self._new_support(images)
         self._pending.append((scouted, self._scene_from_room.inverse()))
