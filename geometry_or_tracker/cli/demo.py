@@ -17,6 +17,7 @@ from ..view import write_report
 from . import parse, track
 from .options import add_command, add_device, add_settings, read_settings
 from .progress import counted
+from .tracking.outputs import Outputs
 
 _MARKER = ".geometry-or-tracker-demo"  # in a folder that a later demo may reuse
 
@@ -46,8 +47,8 @@ def run(args: argparse.Namespace) -> int:
     print(f"Simulating {settings.frames} frames from {settings.cameras} cameras: {scene}", flush=True)
     Simulation(settings).write(scene, counted)
     options = [f"--queries={scene / 'queries.csv'}", f"--out={tracks}", f"--video={video}", f"--device={args.device}"]
-    track.run(parse(["track", *options, "--", str(scene)]))
-    write_report(report, open_recording(scene), read_rig(track.Outputs(tracks).rig))
+    track.run(parse(["track", "--restart", *options, "--", str(scene)]))
+    write_report(report, open_recording(scene), read_rig(Outputs(tracks).rig))
     figures = score_run(scene, tracks)
     print(f"\n{describe(figures)}\n\nThe results are in {args.out}; open {video.name} and {report.name}")
     if not is_good(figures):

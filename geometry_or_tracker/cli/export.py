@@ -57,15 +57,14 @@ def run(args: argparse.Namespace) -> int:
     paths = {name: getattr(args, name) for name in _TABLES if getattr(args, name)}
     meter = _checked_meter(args, list(paths.values()))
     npz = paths.pop("out") if args.out and args.out.suffix.lower() != ".csv" else None
-    if npz:
-        refuse_unknown([npz.suffix.lower()], [".npz", ".csv"], "suffix of --out")
-        frames, tracks = export_npz(args.tracks, npz, args.first, args.last)
-        print(f"Wrote {tracks} tracks over {frames} frames: {npz}")
     if paths:
         stored = read_tracks(args.tracks, args.first, args.last)
         _check_pairs(args.pair, stored)
         _write_tables(paths, stored, meter)
         print(f"Wrote {len(stored.frames)} frames: {', '.join(map(str, paths.values()))}")
+    if npz:
+        frames, tracks = export_npz(args.tracks, npz, args.first, args.last)
+        print(f"Wrote {tracks} tracks over {frames} frames: {npz}")
     return 0
 
 
@@ -74,6 +73,8 @@ def _checked_meter(args: argparse.Namespace, outputs: list[Path]) -> MotionMeter
         raise InputError("name something to write: --out, --summary, --bodies or --distances")
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("two outputs have the same name")
+    if args.out:
+        refuse_unknown([args.out.suffix.lower()], [".npz", ".csv"], "suffix of --out")
     if bool(args.pair) != bool(args.distances):
         raise InputError("--pair and --distances go together")
     for path in outputs:

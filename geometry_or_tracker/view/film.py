@@ -24,9 +24,9 @@ class Film:
         columns, rows, span = _grid(len(cameras.cameras))
         aspect = float(np.median([camera.height / camera.width for camera in cameras.cameras.values()]))
         cell = min(width / columns, width / (rows * aspect))
-        self._cell = 2 * int(cell / 2), 2 * max(2, int(cell * aspect / 2))  # H.264 needs even sides
-        self.size = columns * self._cell[0], rows * self._cell[1]
-        self._room_size = span * self._cell[0] - _GAP, span * self._cell[1] - _GAP
+        self.cell = 2 * int(cell / 2), 2 * max(2, int(cell * aspect / 2))  # H.264 needs even sides
+        self.size = columns * self.cell[0], rows * self.cell[1]
+        self._room_size = span * self.cell[0] - _GAP, span * self.cell[1] - _GAP
         free = [(row, column) for row, column in product(range(rows), range(columns)) if max(row, column) >= span]
         self._places = dict(zip(cameras.cameras, free, strict=False))
         self._text, self._dot = max(0.36, width / 3000), max(1.3, width / 750)
@@ -38,8 +38,8 @@ class Film:
         picture[: self._room_size[1], : self._room_size[0]] = self._room(scene)
         for name, (row, column) in self._places.items():
             tile = self._tile(scene, name)
-            left = column * self._cell[0] + (self._cell[0] - tile.shape[1]) // 2
-            top = row * self._cell[1] + (self._cell[1] - tile.shape[0]) // 2
+            left = column * self.cell[0] + (self.cell[0] - tile.shape[1]) // 2
+            top = row * self.cell[1] + (self.cell[1] - tile.shape[0]) // 2
             picture[top : top + tile.shape[0], left : left + tile.shape[1]] = tile
         return picture
 
@@ -65,14 +65,16 @@ class Film:
         return picture
 
     def _tile(self, scene: Scene, name: str) -> Picture:
-        width, height = self._cell[0] - _GAP, self._cell[1] - _GAP
+        width, height = self.cell[0] - _GAP, self.cell[1] - _GAP
         if name not in scene.frames.views:
             tile, title = blank(width, height), f"{name}: no image"
         else:
-            image = scene.frames.views[name].color
-            scale = min(width / image.shape[1], height / image.shape[0])
-            size = max(1, round(scale * image.shape[1])), max(1, round(scale * image.shape[0]))
-            tile = _subdued(cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR))
+            view = scene.frames.views[name]
+            scale = min(width / view.size[0], height / view.size[1])
+            size = max(1, round(scale * view.size[0])), max(1, round(scale * view.size[1]))
+            tile = _subdued(
+                cv2.resize(view.color, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_LINEAR)
+            )
             title = name if name in scene.rig.placed else f"{name}: not placed"
             if name in scene.rig.placed:
                 pixels, seen = scene.trails_in(name)

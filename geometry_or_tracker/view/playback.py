@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import repeat
+from itertools import pairwise, repeat
 
 import numpy as np
 import torch
@@ -79,11 +79,12 @@ class Playback:
     def period(self) -> float:
         """Seconds from one scene to the next, mostly."""
         stamps = [self._recording.stamps_ns[frame] for frame in self._frames[:: self._every]]
-        return float(np.median(np.diff(stamps))) / 1e9 if len(stamps) > 1 else 1.0
+        gaps = [later - earlier for earlier, later in pairwise(stamps) if later > earlier]
+        return float(np.median(gaps)) / 1e9 if gaps else 1.0
 
-    def scenes(self, points: int) -> Iterator[Scene]:
-        """With clouds of about so many points."""
-        sets, maker = self._recording.frames(self._frames[:: self._every]), None
+    def scenes(self, points: int, width: int | None = None) -> Iterator[Scene]:
+        """With clouds of about so many points. Given a `width`, large images may come no wider than they need to."""
+        sets, maker = self._recording.frames(self._frames[:: self._every], width), None
         history: deque[Tracks] = deque(maxlen=_TRAIL_STEPS + 1)
         instants: Iterable[Tracks | None] = (tracks for _, tracks in self._tracks) if self._tracks else repeat(None)
         for index, (frame, tracks) in enumerate(zip(self._frames, instants, strict=False)):
@@ -117,8 +118,8 @@ def _frames_of(tracks: StoredTracks, recording: Recording) -> list[int]:
 
 
 def _remember(history: deque[Tracks], tracks: Tracks) -> None:
-    """The jump to a new calibration is no trail. However slow the frames, the last step is."""
-    if history and history[-1].revision != tracks.revision:
+    """A jump to a new calibration, or back in time, is no trail. However slow the frames, the last step is."""
+    if history and (history[-1].revision != tracks.revision or history[-1].stamp_ns > tracks.stamp_ns):
         history.clear()
     history.append(tracks)
     while len(history) > 2 and tracks.stamp_ns - history[0].stamp_ns > _TRAIL_NS:

@@ -104,9 +104,10 @@ def _log_room(stream: rr.RecordingStream, scene: Scene, ceiling: float) -> None:
 def _log_image(stream: rr.RecordingStream, scene: Scene, name: str) -> None:
     """At its own size, so that the pixel under the pointer is the u,v of a query."""
     if name not in scene.frames.views or name not in scene.rig.placed:
-        stream.log(f"{_images(name)}/tracks", rr.Clear(recursive=True))
+        for part in ("heads", "trails"):
+            stream.log(f"{_images(name)}/tracks/{part}", rr.Clear())
     if name not in scene.frames.views:
-        stream.log(f"{_images(name)}/color", rr.Clear(recursive=True))
+        stream.log(f"{_images(name)}/color", rr.Clear())
         return
     bgr = cv2.cvtColor(scene.frames.views[name].color, cv2.COLOR_RGB2BGR)
     jpeg = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()

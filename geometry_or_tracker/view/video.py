@@ -56,13 +56,13 @@ def film_playback(path: Path, playback: Playback, film: Film, progress: Progress
     with replacing(path) as draft, av.open(str(draft.absolute()), "w", "gif" if is_gif else "mp4", options) as file:
         rate = Fraction(1 / playback.period).limit_denominator(1001)
         stream: Any = file.add_stream("gif" if is_gif else "libx264", rate)
-        stream.width, stream.height = film.size
-        stream.codec_context.time_base = _TICK
+        codec = stream.codec_context
+        (codec.width, codec.height), codec.time_base = film.size, _TICK
         if is_gif:
-            stream.pix_fmt, frames = "pal8", _with_palette(frames, film.size)
+            codec.pix_fmt, frames = "pal8", _with_palette(frames, film.size)
         else:  # swscale converts by BT.601, and players guess BT.709 for a large picture unless told
-            stream.pix_fmt = "yuv420p"
-            stream.options = {"crf": "20", "preset": "veryfast", "bf": "0", "x264-params": "colormatrix=smpte170m"}
+            codec.pix_fmt = "yuv420p"
+            codec.options = {"crf": "20", "preset": "veryfast", "bf": "0", "x264-params": "colormatrix=smpte170m"}
         for frame in frames:
             file.mux(stream.encode(frame))
         file.mux(stream.encode())
@@ -71,14 +71,14 @@ def film_playback(path: Path, playback: Playback, film: Film, progress: Progress
 def _frames(playback: Playback, film: Film, progress: Progress, steady: bool) -> Iterator[Any]:
     import av
 
-    scenes = playback.scenes(round(_POINTS_A_PIXEL * film.size[0] * film.size[1]))
-    start, tick, shown = None, -1, None
+    scenes = playback.scenes(round(_POINTS_A_PIXEL * film.size[0] * film.size[1]), film.cell[0])
+    shown, elapsed, last, period = None, 0.0, None, playback.period
     for scene in progress(scenes, "filming", len(playback)):
         shown = _steadied(shown, film.draw(scene)) if steady and shown is not None else film.draw(scene)
-        frame = av.VideoFrame.from_ndarray(shown, "rgb24")
-        start = scene.seconds if start is None else start
-        tick = max(tick + 1, round((scene.seconds - start) / _TICK))
-        frame.pts, frame.time_base = tick, _TICK
+        if last is not None:
+            elapsed += max(scene.seconds - last, 2 * float(_TICK)) if scene.seconds > last else period
+        frame, last = av.VideoFrame.from_ndarray(shown, "rgb24"), scene.seconds
+        frame.pts, frame.time_base = round(elapsed / _TICK), _TICK
         yield frame
 
 
