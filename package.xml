@@ -34,6 +34,8 @@
   <exec_depend>tf2_msgs</exec_depend>
   <exec_depend>visualization_msgs</exec_depend>
 
+  <test_depend>iproute2</test_depend>
+  <test_depend>python3-psutil</test_depend>
   <test_depend>python3-pytest</test_depend>
   <test_depend>sensor_msgs_py</test_depend>
   <test_depend>tf2_ros_py</test_depend>

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- fastdds.xml for ROS_LOCALHOST_ONLY=1, under which ROS adds a UDP transport of its own that keeps to this host. -->
+<!-- fastdds.xml for a graph that keeps to this host. ROS then adds a UDP transport of its own. -->
 <dds xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <profiles>
     <transport_descriptors>
@@ -12,6 +12,12 @@
     </transport_descriptors>
     <participant profile_name="large_images" is_default_profile="true">
       <rtps>
+        <builtin>
+          <discovery_config>
+            <!-- The discovery range LOCALHOST alone still answers a host that names this one as a static peer. -->
+            <ignoreParticipantFlags>FILTER_DIFFERENT_HOST</ignoreParticipantFlags>
+          </discovery_config>
+        </builtin>
         <userTransports>
           <transport_id>large_shm</transport_id>
         </userTransports>

@@ -26,6 +26,7 @@ class RigSettings(Settings):
     queries: str = setting("", "the tracker's queries: any x,y,z in them tie the room frame to the recording's poses")
     watch: bool = setting(True, "leave a bumped camera out and place it again; keep trying those that have no pose")
     parent_frame: str = setting("", "a TF frame that the room frame coincides with, once it has been tied to it")
+    last_rig: str = setting("", "the rig in use is kept in this file, and taken from it at a restart; launch sets it")
 
 
 class Calibrator:
@@ -35,6 +36,7 @@ class Calibrator:
         self._settings, self._rectifier, self._progress = settings, rectifier, progress
         self._recording = open_recording(settings.recording) if settings.recording else None
         self.saved = self._read_saved() if settings.rig else None
+        self.resumed = read_rig(last) if (last := settings.last_rig) and Path(last).exists() else None
         self._has_points = bool(settings.queries) and self._check_queries()
         if settings.save_rig:
             inputs = (settings.rig, settings.recording, settings.queries)
@@ -64,6 +66,11 @@ class Calibrator:
         path = Path(self._settings.save_rig or home / PACKAGE / name)
         write_rig(path, rig)
         return path
+
+    def remember(self, rig: Rig) -> None:
+        """So that a restart goes on in the same room frame and with the same revision."""
+        if self._settings.last_rig:
+            write_rig(self._settings.last_rig, rig)
 
     def _read_saved(self) -> Rig:
         path = Path(self._settings.rig)

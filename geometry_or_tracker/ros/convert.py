@@ -65,32 +65,37 @@ def unpack_rig(message: RigMessage) -> Rig:
     return rig_from_dict(json.loads(message.json))
 
 
-def tracks_message(tracks: Tracks) -> TrackArray:
+def tracks_message(tracks: Tracks, epoch: int = 0) -> TrackArray:
     """The inverse of `unpack_tracks`."""
-    return TrackArray(header=header(tracks.stamp_ns), **track_fields(tracks))
+    return TrackArray(header=header(tracks.stamp_ns), epoch=epoch, **track_fields(tracks))
 
 
-def cloud_message(cloud: FeatureCloud) -> PointCloud2:
+def cloud_message(cloud: FeatureCloud, segment: int = 0) -> PointCloud2:
     """The whole cloud, without loss.
 
-    PointCloud2 has no place for facts about the whole cloud. So two fields, `revision_<n>` and `views_<n>`, carry
-    them in their names, and both point at rgb's unused top byte: they cost no space and disturb no reader.
+    PointCloud2 has no place for facts about the whole cloud. So the fields `revision_<n>`, `views_<n>` and
+    `segment_<n>` carry them in their names. All point at rgb's unused top byte, cost no space and disturb no reader.
     """
     message = _points_message(cloud.stamp_ns, cloud.to_points())
     spare = next(field.offset for field in message.fields if field.name == "rgb") + 3
-    for name in (f"revision_{cloud.revision}", f"views_{len(cloud.xyz)}"):
+    for name in (f"revision_{cloud.revision}", f"views_{len(cloud.xyz)}", f"segment_{segment}"):
         message.fields.append(PointField(name=name, offset=spare, datatype=PointField.UINT8, count=1))
     return message
 
 
 def unpack_cloud(message: PointCloud2, device: str = "cpu") -> FeatureCloud:
     """The inverse of `cloud_message`."""
-    facts = {key: value for key, _, value in (field.name.partition("_") for field in message.fields)}
+    facts = _facts(message)
     if message.point_step != POINT.itemsize or not {"revision", "views"} <= facts.keys():
         raise InputError("this PointCloud2 is not a feature cloud from the lifter")
     points = np.frombuffer(message.data, POINT).reshape(message.height, message.width)
     cloud = FeatureCloud.from_points(points, int(facts["views"]), stamp_ns(message.header), int(facts["revision"]))
     return replace(cloud, xyz=cloud.xyz.to(device), rgb=cloud.rgb.to(device), features=cloud.features.to(device))
+
+
+def cloud_segment(message: PointCloud2) -> int:
+    """How often time had jumped before this cloud."""
+    return int(_facts(message).get("segment", 0))
 
 
 def color_cloud_message(cloud: FeatureCloud, stride: int) -> PointCloud2:
@@ -99,6 +104,10 @@ def color_cloud_message(cloud: FeatureCloud, stride: int) -> PointCloud2:
     points = FeatureCloud(cloud.stamp_ns, cloud.revision, *planes).to_points()
     measured = points[np.isfinite(points["z"])][["x", "y", "z", "rgb"]]
     return _points_message(cloud.stamp_ns, repack_fields(measured)[None], dense=True)
+
+
+def _facts(message: PointCloud2) -> dict[str, str]:
+    return {key: value for key, _, value in (field.name.partition("_") for field in message.fields)}
 
 
 def _points_message(stamp_ns: int, points: NDArray[np.void], dense: bool = False) -> PointCloud2:

@@ -1,21 +1,26 @@
-"""One camera's topics, paired by message_filters."""
+"""One camera's topics, paired by message_filters, and what is wrong with them."""
 
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from message_filters import ApproximateTimeSynchronizer, SimpleFilter
+import numpy as np
+from message_filters import ApproximateTimeSynchronizer
 from rclpy.node import Node
-from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
+from rclpy.qos import QoSProfile
 from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 
 from ..geometry import View
-from ..recordings.messages import decode_color, decode_depth, stamp_ns
-from ..recordings.recording import check_depth_unit
+from ..recordings.messages import decode_color, decode_view, stamp_ns
 from . import qos, transport
 from .cameras import CameraTopics
-from .grouping import REWIND_NS
+from .clocks import REWIND_NS, Cadence
+from .topic import Topic
+
+LOSS_WINDOW = 5  # calls of `flaw`, which come once a second
+MOST_LOST = 0.25  # share of a camera's images, beyond which it is reported
 
 
 @dataclass(frozen=True)
@@ -23,48 +28,15 @@ class RawView:
     """One camera's messages for one instant. Decoding is left to whoever needs the pixels."""
 
     color: Image | CompressedImage
-    depth: Image | CompressedImage
+    depth: Image | CompressedImage | None
     info: CameraInfo | None  # the latest
 
-    def decode(self) -> View:
-        """InputError if the images cannot be used."""
-        view = View(decode_color(self.color), decode_depth(self.depth))
-        check_depth_unit(view.depth)
-        return view
-
-
-class Topic(SimpleFilter):
-    """A message_filters source that remembers its latest message, and can follow its publishers' QoS."""
-
-    def __init__(self, node: Node, kind: type, name: str, profile: QoSProfile) -> None:
-        super().__init__()
-        self.name, self.heard = name, -float("inf")
-        self.latest: Any = None
-        self._node, self._kind, self._profile = node, kind, profile
-        self._subscription = node.create_subscription(kind, name, self._receive, profile)
-
-    def match_publishers(self) -> None:
-        """A reliable subscriber hears nothing from a best-effort publisher, nor a volatile one what was latched."""
-        offered = [found.qos_profile for found in self._node.get_publishers_info_by_topic(self.name)]
-        profile = QoSProfile(depth=self._profile.depth)
-        if any(offer.reliability == ReliabilityPolicy.BEST_EFFORT for offer in offered):
-            profile.reliability = ReliabilityPolicy.BEST_EFFORT
-        if self._kind is CameraInfo and all(offer.durability == DurabilityPolicy.TRANSIENT_LOCAL for offer in offered):
-            profile.durability = DurabilityPolicy.TRANSIENT_LOCAL
-        if offered and profile != self._profile:
-            self._node.destroy_subscription(self._subscription)
-            self._profile = profile
-            self._subscription = self._node.create_subscription(self._kind, self.name, self._receive, profile)
-
-    def why_silent(self) -> str:
-        """What would make messages come."""
-        if not self._node.count_publishers(self.name):
-            return f"nobody publishes {self.name}"
-        return f"{self.name} has a publisher, but nothing arrives; if the camera is running, {transport.advice()}"
-
-    def _receive(self, message: Any) -> None:
-        self.latest, self.heard = message, time.monotonic()
-        self.signalMessage(message)
+    def decode(self, width: int | None = None) -> View:
+        """A JPEG may come out as narrow as `width`. InputError if the images cannot be used."""
+        if self.depth is not None:
+            return decode_view(self.color, self.depth, width)
+        color = decode_color(self.color)
+        return View(color, np.zeros(color.shape[:2], np.float32))
 
 
 class Feed:
@@ -74,25 +46,51 @@ class Feed:
         self, node: Node, topics: CameraTopics, profile: QoSProfile, slop: float, deliver: Callable[..., None]
     ) -> None:
         self.name, self.pairs, self.paired = topics.name, 0, -float("inf")
-        self.color = Topic(node, _image_kind(topics.color), topics.color, profile)
-        self.depth = Topic(node, _image_kind(topics.depth), topics.depth, profile)
         self.info = Topic(node, CameraInfo, topics.info, profile)
-        self._deliver = deliver
-        for side, topic in enumerate((self.color, self.depth)):
+        self.images = [Topic(node, Image, name, profile) for name in (topics.color, topics.depth) if name]
+        self._camera, self._deliver, self._cadence = topics, deliver, Cadence()
+        self._counts: deque[list[int]] = deque(maxlen=LOSS_WINDOW + 1)
+        for side, topic in enumerate(self.images):
             topic.registerCallback(self._forget_the_future, side)
-        self._pairing = ApproximateTimeSynchronizer([self.color, self.depth], qos.IMAGES.depth, slop)
+        self._pairing = ApproximateTimeSynchronizer(self.images, qos.IMAGES.depth, slop)
         self._pairing.registerCallback(self._pair)
 
     def trouble(self, timeout: float) -> str:
         """Why no pair has come for `timeout` seconds; empty if one has."""
-        since = time.monotonic() - timeout
+        since, (color, depth) = time.monotonic() - timeout, (self.images[0], self.images[-1])
         if self.paired > since:
             return ""
-        for topic in (self.color, self.depth):
-            if topic.heard < since:
-                return topic.why_silent()
-        apart = abs(stamp_ns(self.color.latest.header) - stamp_ns(self.depth.latest.header)) / 1e9
-        return f"colour and depth do not pair: their latest stamps are {apart:.3f} s apart; see pair_slop"
+        if color.heard < since:
+            return color.why_silent()
+        if depth.heard < since:
+            return depth.why_silent() + ("" if depth.is_published else f"; {self._camera.driver.registration}")
+        if refusal := self._unregistered(color.latest, depth.latest):
+            return refusal
+        apart = abs(stamp_ns(color.latest.header) - stamp_ns(depth.latest.header)) / 1e9
+        return self._loss() or f"colour and depth do not pair: their stamps are {apart:.3f} s apart; see pair_slop"
+
+    def flaw(self) -> str:
+        """What is wrong although pairs come; empty if nothing is. Call it once a second."""
+        self._counts.append([topic.count for topic in (self.images[0], self.images[-1], self.info)])
+        return self._loss() or self._cadence.flaw()
+
+    def _loss(self) -> str:
+        """The largest messages are lost first, so CameraInfo or else depth shows how many colour images were sent."""
+        color, depth, info = np.subtract(self._counts[-1], self._counts[0]) if self._counts else (0, 0, 0)
+        sent = info if 2 * info > depth else depth
+        if sent - color > max(MOST_LOST * sent, 2):
+            return f"{1 - color / sent:.0%} of its colour images are lost on the way; {transport.advice()}"
+        return ""
+
+    def _unregistered(self, color: Any, depth: Any) -> str:
+        """Drivers give registered depth the colour's frame_id. A Femto keeps the topic's name either way."""
+        own, wanted = depth.header.frame_id, color.header.frame_id
+        if self._camera.registered or own == wanted or not (own and wanted):
+            return ""
+        return (
+            f"its depth is not registered to colour: it is in the frame {own!r}, not {wanted!r}; "
+            f"{self._camera.driver.registration}. If it is registered, give the camera `registered: true`"
+        )
 
     def _forget_the_future(self, message: Any, side: int) -> None:
         """message_filters keeps the highest stamps, so after time goes back it would discard every new message."""
@@ -100,10 +98,8 @@ class Feed:
         if waiting and max(waiting) > stamp_ns(message.header) + REWIND_NS:
             waiting.clear()
 
-    def _pair(self, color: Any, depth: Any) -> None:
-        self.pairs, self.paired = self.pairs + 1, time.monotonic()
-        self._deliver(self.name, stamp_ns(color.header), RawView(color, depth, self.info.latest), self.paired)
-
-
-def _image_kind(topic: str) -> type:
-    return CompressedImage if topic.endswith(("/compressed", "/compressedDepth")) else Image
+    def _pair(self, color: Any, depth: Any = None) -> None:
+        if depth is None or not self._unregistered(color, depth):
+            self.pairs, self.paired = self.pairs + 1, time.monotonic()
+            self._cadence.add(stamp_ns(color.header))
+            self._deliver(self.name, stamp_ns(color.header), RawView(color, depth, self.info.latest), self.paired)

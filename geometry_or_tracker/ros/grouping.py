@@ -8,10 +8,10 @@ from statistics import fmean, median
 from typing import Any
 
 from ..settings import Settings, setting
+from .clocks import REWIND_NS
 
 MAX_OPEN = 16  # sets that wait for views
 MISSES = 3  # sets in a row without a camera, after which nobody waits for it
-REWIND_NS = 10**9  # a set older than the last by more than this means that time went back; a younger one is just late
 
 Emit = Callable[[int, dict[str, Any]], None]  # capture time, and views by camera
 
@@ -71,10 +71,12 @@ class LiveSets:
         while self._open and (len(self._open) > MAX_OPEN or now - self._open[0].opened >= self._settings.patience):
             self._close(self._open[0])
 
+    def _slop_ns(self, camera: str) -> float:
+        periods = [after - before for before, after in pairwise(self._history[camera]) if after > before]
+        return min(self._settings.slop * 1e9, median(periods) / 2 if periods else float("inf"))
+
     def _nearest(self, sets: list[_Set], camera: str, stamp_ns: int) -> _Set | None:
-        slop_ns = self._settings.slop * 1e9
-        if periods := [after - before for before, after in pairwise(self._history[camera]) if after > before]:
-            slop_ns = min(slop_ns, median(periods) / 2)
+        slop_ns = self._slop_ns(camera)
         near = [found for found in sets if camera not in found.views and found.distance_ns(stamp_ns) <= slop_ns]
         return min(near, key=lambda found: found.distance_ns(stamp_ns), default=None)
 
@@ -95,6 +97,8 @@ class LiveSets:
         step_ns = min(closing.stamps_ns) - min(last.stamps_ns)
         if -REWIND_NS < step_ns <= 0 and len(closing.views) <= len(last.views):
             return False
+        if closing.views.keys() < last.views.keys() and 0 < step_ns < min(map(self._slop_ns, closing.views)):
+            return False  # a stamp that jittered back by most of a frame makes no instant of its own
         recent = [sent for sent in self._sent if closing.opened - sent.opened < self._settings.timeout]
         followed = max(reversed(recent), key=lambda sent: len(sent.views), default=None)
         if followed is None or len(closing.views) > len(followed.views):
@@ -111,13 +115,13 @@ class AnnouncedSets:
     def __init__(self, emit: Emit) -> None:
         self.dropped = 0  # frames of the recording that were passed over
         self._emit = emit
-        self._next_index = 0
-        self._announced: dict[int, tuple[int, set[str]]] = {}
+        self._last: tuple[int, int] | None = None  # segment and index
+        self._announced: dict[int, tuple[tuple[int, int], set[str]]] = {}
         self._views: dict[int, dict[str, Any]] = {}
 
-    def announce(self, index: int, stamp_ns: int, cameras: Iterable[str]) -> None:
+    def announce(self, index: int, stamp_ns: int, cameras: Iterable[str], segment: int = 0) -> None:
         """A frame of the recording. Its views may come before or after."""
-        self._announced[stamp_ns] = (index, set(cameras))
+        self._announced[stamp_ns] = ((segment, index), set(cameras))
         self._try(stamp_ns)
 
     def add(self, camera: str, stamp_ns: int, view: Any, now: float) -> None:
@@ -130,9 +134,10 @@ class AnnouncedSets:
     def _try(self, stamp_ns: int) -> None:
         views = self._views.get(stamp_ns, {})
         if stamp_ns in self._announced and self._announced[stamp_ns][1] <= views.keys():
-            index = self._announced[stamp_ns][0]
-            self.dropped += max(0, index - self._next_index)
-            self._next_index = index + 1
+            segment, index = self._announced[stamp_ns][0]
+            if self._last and self._last[0] == segment:
+                self.dropped += max(0, index - self._last[1] - 1)
+            self._last = segment, index
             self._announced = {stamp: frame for stamp, frame in self._announced.items() if stamp > stamp_ns}
             self._views = {stamp: later for stamp, later in self._views.items() if stamp > stamp_ns}
             self._emit(stamp_ns, views)

@@ -1,34 +1,43 @@
 """What the launch files share. It stays clear of torch, so that a launch starts at once."""
 
-import json
 import os
 import shutil
-import signal
 import sys
 from collections.abc import Callable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
 
 import yaml
 from ament_index_python.packages import get_package_prefix, get_package_share_path
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, ExecuteProcess, OpaqueFunction, Shutdown
-from launch.events.process import ProcessExited
-from launch.logging import launch_config
 from launch_ros.actions import Node
 
-from .names import NAMESPACE, PACKAGE
-from .transport import tuning
+from .names import PACKAGE
+from .processes import Process, Values, launch_file, on_exit
+from .transport import environment
 
-Values = dict[str, Any]
 STAGES = ("rectifier", "lifter", "tracker")
-_PATHS = ("cameras", "recording", "rig", "save_rig", "queries", "record", "params_file", "out")
+_INPUTS = ("cameras", "recording", "rig", "queries", "mask_labels", "params_file", "model_code")
+_PATHS = (*_INPUTS, "save_rig", "record", "record_images", "out")
+_MODELS = {  # docs/models.md explains them
+    "rectifier": "What places the cameras: builtin (the default) or mapanything.",
+    "tracker": "What follows the points: builtin (the default) or mvtracker.",
+    "model_code": "A folder with checkouts of the models' code.",
+    "mapanything_weights": "A Hugging Face model, or a folder that has one.",
+    "mapanything_inputs": "What MapAnything is given, such as rgb+k+depth.",
+    "mapanything_poses": "verified or direct.",
+    "mapanything_depth": "missing or all.",
+    "mvtracker_weights": "main, cleandepth or a file.",
+}
+_COMMON = ("replay", "device", "preset", *_MODELS)
 _PARAMETERS = {  # which values each node gets; an empty one leaves the node's default, or that of params_file
-    "rectifier": ("cameras", "replay", "device", "rig", "save_rig", "recording", "queries", "parent_frame"),
-    "lifter": ("cameras", "replay", "device"),
-    "tracker": ("replay", "device", "queries", "record", "seeding"),
-    "player": ("recording", "rate", "wait"),
+    "rectifier": (*_COMMON, "cameras", "rig", "save_rig", "last_rig", "recording", "queries", "parent_frame"),
+    "lifter": (*_COMMON, "cameras"),
+    "tracker": (*_COMMON, "queries", "record", "seeding", "masks", "mask_labels"),
+    "player": ("recording", "rate", "wait", "loop", "start"),
+    "recorder": ("cameras", "record_images"),
+    "motion": (),
 }
 
 
@@ -37,14 +46,22 @@ def argument(name: str, default: str | None, help: str, *choices: str) -> Declar
     return DeclareLaunchArgument(name, default_value=default, description=help, choices=choices or None)
 
 
+def network_argument() -> DeclareLaunchArgument:
+    """Theatre video is sensitive, so this is off by default."""
+    return argument("network", "false", "Reach other hosts; otherwise nothing leaves this one.", "true", "false")
+
+
 def graph_arguments() -> list[DeclareLaunchArgument]:
     """Those of every launch file."""
     return [
         argument("processes", "1", "The three nodes share one process, or have one each.", "1", "3"),
-        argument("network", "false", "Reach other hosts; otherwise nothing leaves this one.", "true", "false"),
+        network_argument(),
+        argument("preset", "", "default, or fast for less detail in less time."),
+        argument("motion", "false", "Also start the motion node: speeds, path lengths and rest.", "true", "false"),
         argument("device", "", "auto (the default), cpu, cuda or cuda:N."),
         argument("params_file", "", "ROS parameter file for any other setting of the nodes."),
         argument("rviz", "auto", "Start RViz; auto does if it is installed and has a screen.", "auto", "true", "false"),
+        *(argument(name, "", help) for name, help in _MODELS.items()),
     ]
 
 
@@ -57,7 +74,9 @@ def file_arguments() -> list[DeclareLaunchArgument]:
         ),
         argument("parent_frame", "", "A TF frame that the room frame coincides with, once it has been tied to it."),
         argument("queries", "", "CSV of points to follow."),
-        argument("seeding", "", "Start tracks on what moves: auto (the default: without queries), always or never."),
+        argument("masks", "", "Start labelled tracks from /<camera>/mask: all, or classes with commas between."),
+        argument("mask_labels", "", "JSON file that names the masks' classes; else the recording's, or MM-OR's."),
+        argument("seeding", "", "Start tracks on what moves: auto (unless queries or masks do), always or never."),
         argument("record", "", "Log the tracks and the rig to this new .sqlite file, or .npz to also export them."),
     ]
 
@@ -69,6 +88,14 @@ def playback_arguments() -> list[DeclareLaunchArgument]:
             "lossless", "true", "Wait for the tracker; with false, it drops what it cannot take.", "true", "false"
         ),
         argument("rate", "1.0", "Times the recorded speed, at most; 0 for no limit."),
+    ]
+
+
+def seeking_arguments() -> list[DeclareLaunchArgument]:
+    """Those that choose which part of a recording `replay` plays."""
+    return [
+        argument("start", "0", "Seconds from the recording's first frame at which to begin."),
+        argument("loop", "false", "Begin again at the end, with new tracks, until Ctrl-C.", "true", "false"),
     ]
 
 
@@ -87,29 +114,47 @@ def describe(
     return LaunchDescription([*arguments, OpaqueFunction(function=start)])
 
 
+def live(values: Values) -> list[Action]:
+    """The graph, whose nodes are started again if they end, with the drivers and the recorder that were asked for."""
+    values = values | {"respawn": True, "last_rig": str(launch_file("rig.json"))}
+    # Reading the file properly imports torch, which a launch that starts no driver need not wait for.
+    has_serials = b"serial" in Path(values["cameras"]).read_bytes().lower()
+    started = drivers(values) if values["drivers"] == "true" and has_serials else []
+    return [*started, *graph(values), *([_node("recorder", ["recorder"], values)] if values["record_images"] else [])]
+
+
+def drivers(values: Values) -> list[Action]:
+    """The drivers of the cameras that have a serial number."""
+    from .driver_launch import start_drivers
+
+    only = [name.strip() for name in values.get("only", "").split(",") if name.strip()]
+    return start_drivers(values["cameras"], values["network"] == "true", only)
+
+
 def graph(values: Values) -> list[Action]:
-    """The rectifier, the lifter, the tracker and RViz."""
+    """The rectifier, the lifter and the tracker, and on request the motion node and RViz."""
     if values["processes"] == "1":
         nodes = [_node("pipeline", STAGES, values)]
     else:
         nodes = [_node(stage, [stage], values) for stage in STAGES]
+    if values["motion"] == "true":
+        nodes.append(_node("motion", ["motion"], values))
     can_show = shutil.which("rviz2") and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
     if values["rviz"] == "true" or (values["rviz"] == "auto" and can_show):
         config = ["-d", str(get_package_share_path(PACKAGE) / "config" / "tracker.rviz")]
         clock = [{"use_sim_time": bool(values.get("replay"))}]
+        reach = environment(values["network"] == "true")
         nodes.append(
-            Node(package="rviz2", executable="rviz2", arguments=config, parameters=clock, additional_env=_reach(values))
+            Node(package="rviz2", executable="rviz2", arguments=config, parameters=clock, additional_env=reach)
         )
     return list(nodes)
 
 
 def replay(values: Values, then: Sequence[Action] = ()) -> list[Action]:
     """The graph and the player. When the recording is over, `then` runs, or else the launch ends."""
-    try:
-        rate = float(values["rate"])
-    except ValueError:
-        raise RuntimeError(f"rate must be a number, not {values['rate']!r}") from None
-    values = values | {"replay": True, "rate": rate, "wait": "always" if values["lossless"] == "true" else "ends"}
+    values = values | {name: _number(name, values[name]) for name in ("rate", "start") if name in values}
+    values |= {"replay": True, "wait": "always" if values["lossless"] == "true" else "ends"}
+    values |= {"loop": values.get("loop") == "true"}
     return [*graph(values), _node("player", ["player"], values, then or [Shutdown(reason="the recording is over")])]
 
 
@@ -117,39 +162,23 @@ def command(name: str, words: Sequence[str], then: Sequence[Action] = ()) -> Act
     """One of the package's other executables, followed by `then` or else by the end of the launch."""
     executable = Path(get_package_prefix(PACKAGE)) / "lib" / PACKAGE / words[0]
     line, then = [str(executable), *words[1:]], then or [Shutdown(reason=f"{name} has ended")]
-    return ExecuteProcess(cmd=line, name=name, output="screen", output_format="{line}", on_exit=_on_exit(name, then))
+    return ExecuteProcess(cmd=line, name=name, output="screen", output_format="{line}", on_exit=on_exit(name, then))
 
 
 def _node(executable: str, stages: Sequence[str], values: Values, then: Sequence[Action] = ()) -> Node:
-    parameters = _read_parameters(values["params_file"]) if values["params_file"] else {}
-    sections = {
-        f"/{NAMESPACE}/{stage}": {
-            "ros__parameters": parameters.get(stage, {})
-            | {name: values[name] for name in _PARAMETERS[stage] if values.get(name, "") != ""}
-            | {"use_sim_time": False}  # they go by the images' stamps; and ROS refuses a section that is empty
-        }
+    given = _read_parameters(values["params_file"]) if values["params_file"] else {}
+    parameters = {
+        stage: given.get(stage, {}) | {name: values[name] for name in _PARAMETERS[stage] if values.get(name, "") != ""}
         for stage in stages
     }
-    path = Path(launch_config.log_dir) / f"{executable}.yaml"
-    path.write_text(json.dumps(sections, ensure_ascii=False, indent=1), encoding="utf-8")  # JSON keeps text as text
-    # Idle torch threads spin by default, which takes the cores from the other nodes' processes.
-    sharing = {} if executable == "pipeline" or "OMP_WAIT_POLICY" in os.environ else {"OMP_WAIT_POLICY": "PASSIVE"}
-    return Node(
-        package=PACKAGE,
-        executable=executable,
-        parameters=[path],
-        output="screen",
-        additional_env=tuning() | sharing | _reach(values),
-        sigterm_timeout="60",  # time to export the tracks
-        on_exit=_on_exit(executable, then),
-    )
+    return Process(executable, parameters, values["network"] == "true", values.get("respawn", False)).action(then)
 
 
-def _reach(values: Values) -> dict[str, str]:
-    """Theatre video is sensitive. ROS's own set-up scripts export SUBNET, so that is no sign of the user's wish."""
-    if values["network"] == "true":
-        return {}
-    return {"ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST", "ROS_STATIC_PEERS": ""}
+def _number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise RuntimeError(f"{name} must be a number, not {text!r}") from None
 
 
 def _read_parameters(path: str) -> dict[str, Values]:
@@ -161,20 +190,6 @@ def _read_parameters(path: str) -> dict[str, Values]:
         raise RuntimeError(f"{path}: expected sections such as `/**/tracker: ros__parameters: ...`") from None
     _refuse_unknown(list(found), list(_PARAMETERS), f"node in {path}:")
     return found
-
-
-def _on_exit(name: str, then: Sequence[Action]) -> Callable[[ProcessExited, LaunchContext], list[Action]]:
-    """With nothing to follow, a process is not meant to end. Launch itself would run on without it, and exit with 0."""
-
-    def exited(event: ProcessExited, context: LaunchContext) -> list[Action]:
-        interrupted = context.is_shutdown and event.returncode in (-signal.SIGINT, 128 + signal.SIGINT)
-        if event.returncode and not interrupted:
-            raise RuntimeError(f"{name} failed with exit status {event.returncode}; its last lines above say why")
-        if not (context.is_shutdown or then):
-            raise RuntimeError(f"{name} was stopped from outside")
-        return [] if context.is_shutdown else list(then)
-
-    return exited
 
 
 def _refuse_unknown(names: Sequence[str], known: Sequence[str], kind: str) -> None:

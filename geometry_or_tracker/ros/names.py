@@ -2,6 +2,7 @@
 
 PACKAGE = NAMESPACE = "geometry_or_tracker"
 ROOM = "room"  # the frame of everything that we publish
+BAD_INPUT = 2  # the exit status of a node that would fail again in the same way
 
 RIG = "rig"
 CLOUD = "cloud"

@@ -11,6 +11,7 @@ from rclpy.clock import Clock, ClockType
 from rclpy.node import Node
 
 from ..geometry.errors import located, refuse_unknown
+from ..presets import PRESETS, preset_values
 from ..settings import Kind, Settings, setting
 from .names import NAMESPACE
 from .work import Lifetime, Worker
@@ -27,6 +28,8 @@ class StageSettings(Settings):
     cameras: str = setting("", "YAML file that lists the cameras; not needed in a replay")
     replay: bool = setting(False, "follow the player, which names the cameras and announces each frame")
     device: str = setting("auto", "auto, cpu, cuda or cuda:N")
+    preset: str = setting("default", "named values in place of the defaults; a parameter still wins", choices=PRESETS)
+    restarts: int = setting(0, "how often this node has ended before; launch sets it", (0, 2**31))
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,11 @@ class Stage(Node):
         self._logged: dict[str, tuple[str, float]] = {}
         with located(name):
             known = [entry.name for kind in self.SETTINGS for entry in fields(kind)]
-            given = [key for key in self._parameter_overrides if not self.has_parameter(key)]
-            refuse_unknown(given, known, "parameter")
-            self._settings = {kind: self._declare(kind) for kind in self.SETTINGS}
+            refuse_unknown(
+                [key for key in self._parameter_overrides if not self.has_parameter(key)], known, "parameter"
+            )
+            preset = given.value if (given := self._parameter_overrides.get("preset")) else "default"
+            self._settings = {kind: self._declare(kind, preset) for kind in self.SETTINGS}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.every(1.0, self._report)
 
@@ -85,9 +90,10 @@ class Stage(Node):
     def close(self) -> None:
         """Finish files, once every thread of the process has ended."""
 
-    def _declare(self, kind: type[Kind]) -> Kind:
+    def _declare(self, kind: type[Kind], preset: str) -> Kind:
         given = self._parameter_overrides
-        settings = kind.from_mapping({e.name: given.pop(e.name).value for e in fields(kind) if e.name in given})
+        own = {entry.name: given.pop(entry.name).value for entry in fields(kind) if entry.name in given}
+        settings = kind.from_mapping(preset_values(preset, kind) | own)
         for entry in fields(kind):
             value = getattr(settings, entry.name)
             value = float(value) if isinstance(entry.default, float) else value  # `1` may stand for 1.0

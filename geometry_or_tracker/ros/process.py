@@ -11,6 +11,7 @@ from rclpy.executors import SingleThreadedExecutor
 from rclpy.logging import get_logger
 from rclpy.signals import SignalHandlerOptions
 
+from .names import BAD_INPUT
 from .transport import tuning
 from .work import POLL, Lifetime
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 
 
 def main(executable: str) -> int:
-    """The exit status: 0 also after Ctrl-C, 1 with one line in the log for bad input."""
+    """The exit status: 0 also after Ctrl-C, BAD_INPUT with one line in the log for bad input."""
     life = Lifetime()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: life.end())
@@ -31,7 +32,7 @@ def main(executable: str) -> int:
         _run(executable, life)
     except (InputError, OSError) as error:
         get_logger(executable).fatal(str(error))
-        return 1
+        return BAD_INPUT
     finally:
         rclpy.shutdown()
         for number in (signal.SIGINT, signal.SIGTERM):
@@ -68,6 +69,10 @@ def _nodes(executable: str, life: Lifetime) -> Iterator["Stage"]:
         yield (lifter := LifterNode(life))
         yield RectifierNode(life, lifter.synchronizer)
         yield TrackerNode(life, lifter)
+    elif executable == "recorder":
+        from .image_recorder import RecorderNode  # the one that always needs rosbags
+
+        yield RecorderNode(life)
     else:
         kinds = {"rectifier": RectifierNode, "lifter": LifterNode, "tracker": TrackerNode, "player": PlayerNode}
         yield kinds[executable](life)

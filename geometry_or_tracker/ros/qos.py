@@ -13,6 +13,7 @@ IN_FLIGHT = 2  # frames between the player and the tracker in a lossless replay;
 
 LATCHED = kept(1)
 IMAGES = QoSProfile(depth=5)
+RECORDED = QoSProfile(depth=30)  # a second or two for the disk to catch up
 REPLAYED_IMAGES = kept(5)
 REPLAY_FRAMES = kept(1000)
 RESULTS = QoSProfile(depth=100)

@@ -6,8 +6,9 @@ from functools import partial
 
 from std_srvs.srv import Trigger
 
+from ..backends import BackendSettings, make_rectifier
 from ..geometry import InputError, Rig
-from ..rectify import Rectifier, RectifierSettings, Upkeep
+from ..rectify import RectifierSettings, Upkeep
 from .anchoring import Change, offer_anchoring
 from .calibrator import Calibrator, RigSettings
 from .node import ERROR, OK, WARN, Stage, StageSettings, Status
@@ -20,12 +21,12 @@ from .work import Lifetime
 class RectifierNode(Stage):
     """All its state changes on the executor's thread: `_tick` starts one job at a time, and later adopts its rig."""
 
-    SETTINGS = (StageSettings, RigSettings, RectifierSettings)
+    SETTINGS = (StageSettings, BackendSettings, RigSettings, RectifierSettings)
 
     def __init__(self, life: Lifetime, synchronizer: Synchronizer | None = None) -> None:
         super().__init__("rectifier", life)
         settings = self.settings(RectifierSettings)
-        self._rectifier = Rectifier(settings, self.settings(StageSettings).device)
+        self._rectifier = make_rectifier(self.settings(BackendSettings), settings, self.settings(StageSettings).device)
         self._calibrator = Calibrator(self.settings(RigSettings), self._rectifier, self._on_progress)
         self._samples = Samples(settings.sets, settings.span / max(settings.sets - 1, 1))
         self._publisher = RigPublisher(self, self.settings(RigSettings).parent_frame)
@@ -43,7 +44,13 @@ class RectifierNode(Stage):
         self.create_service(Trigger, "recalibrate", self._on_recalibrate)
         offer_anchoring(self, self._change)
         self.every(0.05, self._tick)
-        if saved := self._calibrator.saved:
+        self._begin()
+
+    def _begin(self) -> None:
+        if resumed := self._calibrator.resumed:
+            self._tried = set() if self._calibrator.saved else set(resumed.cameras)
+            self._adopt(resumed, save=False)
+        elif saved := self._calibrator.saved:
             if (listed := self._synchronizer.feeds.keys()) and not listed & saved.placed.keys():
                 raise InputError(f"the rig places {', '.join(saved.placed)}, but the cameras are {', '.join(listed)}")
             self._adopt(saved, save=bool(self.settings(RigSettings).save_rig), as_it_is=self._calibrator.has_recording)
@@ -157,6 +164,7 @@ class RectifierNode(Stage):
         self._rig, self._failure = rig, ""
         summary = f"rig revision {rig.revision}: {len(rig.placed)} of {len(rig.cameras)} cameras placed"
         try:
+            self._calibrator.remember(rig)
             summary += f", saved as {self._calibrator.save(rig)}" if save else ""
         except OSError as error:
             self._failure = f"the rig is in use, but could not be saved: {error}"

@@ -5,12 +5,14 @@ from rclpy.node import Node
 from rclpy.publisher import Publisher
 from sensor_msgs.msg import CameraInfo
 from tf2_msgs.msg import TFMessage
+from visualization_msgs.msg import MarkerArray
 
 from geometry_or_tracker.msg import Rig as RigMessage
 
 from ..geometry import InputError, Rig
 from ..recordings.messages import camera_namespace
 from . import convert, names, qos
+from .frusta import Frusta
 
 
 class RigPublisher:
@@ -25,6 +27,7 @@ class RigPublisher:
         self._whole = node.create_publisher(RigMessage, names.RIG, qos.LATCHED)
         # Not StaticTransformBroadcaster: Jazzy's ignores new values for a frame that it has sent before.
         self._tf = node.create_publisher(TFMessage, "/tf_static", qos.LATCHED)
+        self._frusta, self._markers = Frusta(), node.create_publisher(MarkerArray, names.FRUSTA, qos.LATCHED)
         self._info_publishers: dict[str, Publisher] = {}
         self._infos: dict[str, CameraInfo] = {}
 
@@ -48,6 +51,7 @@ class RigPublisher:
                 TransformStamped(header=convert.header(stamp_ns, self._parent_frame), child_frame_id=names.ROOM)
             )
         self._tf.publish(TFMessage(transforms=transforms))
+        self._markers.publish(self._frusta.draw(rig))
         self._whole.publish(convert.rig_message(stamp_ns, rig))
 
     def repeat_info(self, name: str, stamp: object) -> None:

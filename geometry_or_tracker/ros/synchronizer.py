@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from geometry_or_tracker.msg import ReplayFrame
 
 from ..geometry import InputError
-from ..recordings.messages import stamp_ns
+from ..recordings.messages import COLOR_TOPIC, JPEG_TOPIC, stamp_ns
 from . import names, qos, transport
 from .cameras import camera_topics, read_cameras
+from .clocks import REWIND_NS, Seams
 from .feed import Feed, RawView
-from .grouping import REWIND_NS, AnnouncedSets, LiveSets
+from .grouping import AnnouncedSets, LiveSets
 from .node import ERROR, OK, WARN, Growth, Stage, StageSettings, Status
 
 EXACT = 1e-6  # seconds of slop for the player's images, whose stamps are equal
@@ -24,6 +25,7 @@ class RawSet:
 
     stamp_ns: int  # capture time
     views: dict[str, RawView]
+    segment: int = 0  # rises where time jumps
 
 
 class Synchronizer:
@@ -33,7 +35,7 @@ class Synchronizer:
         self.listeners: list[Callable[[RawSet], None]] = []
         self.feeds: dict[str, Feed] = {}
         self._node, self._started = node, time.monotonic()
-        self._sets, self._last_stamp_ns = 0, 0
+        self._sets, self._last_stamp_ns, self._seams = 0, 0, Seams()
         self._joined: Counter[str] = Counter()
         self._last_joined: dict[str, float] = defaultdict(lambda: -float("inf"))
         self._rates: dict[str, Growth] = defaultdict(Growth)
@@ -54,13 +56,15 @@ class Synchronizer:
         def announced(frame: ReplayFrame) -> None:
             for name in frame.cameras:
                 if name not in self.feeds:
-                    self.feeds[name] = Feed(self._node, camera_topics(name), qos.REPLAYED_IMAGES, EXACT, grouping.add)
-            grouping.announce(frame.index, stamp_ns(frame.header), frame.cameras)
+                    topics = camera_topics(name, color=JPEG_TOPIC if name in frame.jpeg else COLOR_TOPIC)
+                    self.feeds[name] = Feed(self._node, topics, qos.REPLAYED_IMAGES, EXACT, grouping.add)
+            grouping.announce(frame.index, stamp_ns(frame.header), frame.cameras, frame.segment)
 
         self._node.create_subscription(ReplayFrame, names.REPLAY_FRAME, announced, qos.REPLAY_FRAMES)
 
     def _listen(self, path: str) -> None:
-        cameras, settings = read_cameras(path)
+        listed = read_cameras(path)
+        cameras, settings = listed.cameras, listed.synchronize
         self._grouping = grouping = LiveSets([camera.name for camera in cameras], settings, self._emit)
         self._timeout = settings.timeout
         self.feeds = {c.name: Feed(self._node, c, qos.IMAGES, settings.pair_slop, grouping.add) for c in cameras}
@@ -69,36 +73,39 @@ class Synchronizer:
 
     def _match_publishers(self) -> None:
         for feed in self.feeds.values():
-            for topic in (feed.color, feed.depth, feed.info):
-                if time.monotonic() - topic.heard > 1.0:
-                    topic.match_publishers()
+            for topic in (*feed.images, feed.info):
+                topic.match_publishers()
 
     def _emit(self, stamp_ns: int, views: dict[str, RawView]) -> None:
         self._sets, self._last_stamp_ns = self._sets + 1, stamp_ns
         self._joined.update(views.keys())
         self._last_joined.update(dict.fromkeys(views, time.monotonic()))
+        raw = RawSet(stamp_ns, views, self._seams.segment(stamp_ns, time.monotonic()))
         for listener in self.listeners:
-            listener(RawSet(stamp_ns, views))
+            listener(raw)
 
     def _statuses(self) -> list[Status]:
         due = time.monotonic() - self._started > self._timeout + qos.DISCOVERY
-        cameras = [self._camera_status(feed, self._trouble(feed) if due else "") for feed in self.feeds.values()]
-        working = sum(status.level == OK for status in cameras)
+        troubles = {name: self._trouble(feed) if due else "" for name, feed in self.feeds.items()}
+        cameras = [self._camera_status(self.feeds[name], trouble) for name, trouble in troubles.items()]
+        working = sum(bool(self.feeds[name].pairs) and not trouble for name, trouble in troubles.items())
         values: dict[str, object] = {"sets": self._sets, "dropped": self._grouping.dropped}
-        if cameras and not working:
+        if due and cameras and not working:
             return [Status(ERROR, "no camera delivers, so nothing synchronizes", values, "synchronizer"), *cameras]
         return [Status(OK, f"{working} of {len(cameras)} cameras deliver", values, "synchronizer"), *cameras]
 
     def _camera_status(self, feed: Feed, trouble: str) -> Status:
         rate = self._rates[feed.name].per_second(feed.pairs)
         values: dict[str, object] = {"frames": feed.pairs, "fps": rate, "missed": self._sets - self._joined[feed.name]}
-        return Status(WARN if trouble else OK, trouble or "delivering", values, f"camera {feed.name}")
+        flaw = feed.flaw() if self._timeout < float("inf") else ""
+        message = trouble or flaw or ("delivering" if feed.pairs else "waiting for its first images")
+        return Status(WARN if trouble or flaw else OK, message, values, f"camera {feed.name}")
 
     def _trouble(self, feed: Feed) -> str:
         if trouble := feed.trouble(self._timeout):
             return trouble
         if self._sets and time.monotonic() - self._last_joined[feed.name] > self._timeout:
-            offset = (stamp_ns(feed.color.latest.header) - self._last_stamp_ns) / 1e9
+            offset = (stamp_ns(feed.images[0].latest.header) - self._last_stamp_ns) / 1e9
             if abs(offset) < REWIND_NS / 1e9:
                 return f"left out: its images are late or out of step; synchronize the cameras, or {transport.advice()}"
             return f"left out: its stamps are {offset:+.1f} s from the others'; check its clock and its connection"

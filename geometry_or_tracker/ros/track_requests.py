@@ -1,6 +1,6 @@
 """Adding and removing tracks from outside: the two services, and RViz's Publish Point."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from threading import Lock
 
@@ -9,8 +9,9 @@ from rclpy.node import Node
 
 from geometry_or_tracker.srv import AddTracks, RemoveTracks
 
+from ..backends import Tracking
 from ..geometry import InputError
-from ..track import Query, State, Tracker, Tracks
+from ..track import Query, State, Tracks
 from .names import ROOM
 
 
@@ -18,8 +19,9 @@ class TrackRequests:
     """Holds the tracker, so that requests and steps take turns with it."""
 
     def __init__(self, node: Node) -> None:
-        self.tracker: Tracker | None = None
+        self.tracker: Tracking | None = None
         self.labels: dict[int, str] = {}  # by id, of every track that has not ended
+        self.lost: set[int] = set()
         self._started: set[int] = set()
         self._log, self._held, self._next = node.get_logger(), Lock(), Lock()
         node.create_service(AddTracks, "add_tracks", self._on_add)
@@ -27,7 +29,7 @@ class TrackRequests:
         node.create_subscription(PointStamped, "/clicked_point", self._on_click, 10)
 
     @contextmanager
-    def turn(self) -> Iterator[Tracker]:
+    def turn(self) -> Iterator[Tracking]:
         """The tracker, for one thread at a time. The second lock keeps a busy tracker from starving a request."""
         with self._next:
             self._held.acquire()
@@ -44,6 +46,22 @@ class TrackRequests:
         alive = {id_: label for id_, label, going in rows if going}
         yet_to_start = {id_: label for id_, label in self.labels.items() if id_ not in self._started}
         self.labels, self._started = yet_to_start | alive, set(alive)
+        self.lost = set(tracks.ids[tracks.states == State.LOST].tolist())
+
+    def start(self, queries: Sequence[Query]) -> list[int]:
+        """Add tracks, during a turn."""
+        assert self.tracker is not None
+        ids = self.tracker.add(queries)
+        self.labels |= {id_: query.label for id_, query in zip(ids, queries, strict=True)}
+        return ids
+
+    def end(self, ids: Iterable[int]) -> list[int]:
+        """Remove tracks, during a turn."""
+        assert self.tracker is not None
+        self.tracker.remove(chosen := sorted(set(ids)))
+        for id_ in chosen:
+            self.labels.pop(id_, None)
+        return chosen
 
     def _on_add(self, request: AddTracks.Request, response: AddTracks.Response) -> AddTracks.Response:
         try:
@@ -71,17 +89,11 @@ class TrackRequests:
         if not points or len(labels) not in (0, len(points)):
             raise InputError(f"give points, and as many labels or none, not {len(points)} and {len(labels)}")
         labels = labels or [""] * len(points)
-        with self.turn() as tracker:
-            ids = tracker.add([Query((p.x, p.y, p.z), label=label) for p, label in zip(points, labels, strict=True)])
-            self.labels.update(zip(ids, labels, strict=True))
-        return ids
+        with self.turn():
+            return self.start([Query((p.x, p.y, p.z), label=label) for p, label in zip(points, labels, strict=True)])
 
     def _remove(self, ids: Sequence[int], labels: Sequence[str]) -> list[int]:
-        with self.turn() as tracker:
+        with self.turn():
             if unknown := set(labels) - set(self.labels.values()):
                 raise InputError(f"no track has the label {min(unknown)!r}")
-            chosen = sorted({*ids, *(id_ for id_, label in self.labels.items() if label in labels)})
-            tracker.remove(chosen)
-            for id_ in chosen:
-                self.labels.pop(id_, None)
-        return chosen
+            return self.end([*ids, *(id_ for id_, label in self.labels.items() if label in labels)])

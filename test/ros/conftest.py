@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import yaml
 from harness import Launch, Probe
 
 from geometry_or_tracker.ros import transport
@@ -55,7 +56,8 @@ def launch(environment, tmp_path):
     started = []
 
     def start(name, **arguments):
-        words = [f"{key}:={value}" for key, value in ({"rviz": "false"} | arguments).items()]
+        unseen = {} if name == "cameras" else {"rviz": "false"}
+        words = [f"{key}:={value}" for key, value in (unseen | arguments).items()]
         command = ["ros2", "launch", "geometry_or_tracker", f"{name}.launch.py", *words]
         started.append(Launch(command, environment, tmp_path / f"launch{len(started)}.log"))
         return started[-1]
@@ -63,3 +65,25 @@ def launch(environment, tmp_path):
     yield start
     for process in started:
         process.close()
+
+
+@pytest.fixture
+def names(simulation):
+    return list(simulation.true_rig.cameras)
+
+
+@pytest.fixture(scope="session")
+def rig(scene_folder):
+    return scene_folder / "truth" / "rig.json"
+
+
+@pytest.fixture
+def live(launch, probe, tmp_path, names):
+    """Start live.launch.py on `listed`, by default the simulation's cameras, and have the probe watch it."""
+
+    def start(listed=names, **arguments):
+        (tmp_path / "cameras.yaml").write_text(yaml.safe_dump({"cameras": listed}))
+        probe.watched = launch("live", cameras="cameras.yaml", **{"seeding": "never"} | arguments)
+        return probe.watched
+
+    return start

@@ -7,15 +7,12 @@ import subprocess
 import threading
 import time
 from contextlib import suppress
-from itertools import count
 
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_or_tracker.msg import TrackArray
 from rclpy.executors import SingleThreadedExecutor
-
-from geometry_or_tracker.ros import qos
-from geometry_or_tracker.ros.player_node import Driver
+from stand_in import KINECT, LATCHED, Driver, ticks
 
 LIMIT = 180  # seconds: reached only by a failure, even on a loaded machine
 OURS = "/geometry_or_tracker/"
@@ -35,16 +32,17 @@ class Launch:
         return self._log.read_text()
 
     def pid_of(self, name):
-        return int(re.search(rf"\[{name}-\d+\]: process started with pid \[(\d+)\]", self.output)[1])
+        """The latest process of that name."""
+        return int(re.findall(rf"\[{name}-\d+\]: process started with pid \[(\d+)\]", self.output)[-1])
 
     def finish(self):
         return self.process.wait(LIMIT)
 
     def interrupt(self):
-        """Ctrl-C, which must end everything without a complaint."""
+        """Ctrl-C, which must end everything without a complaint, but for processes that the test has killed."""
         os.killpg(self.process.pid, signal.SIGINT)
         assert self.finish() == 0
-        assert not re.search("Traceback|ERROR|FATAL", self.output)
+        assert not re.search("Traceback|ERROR(?!.*exit code -9)|FATAL", self.output)
 
     def close(self):
         if self.process.poll() is None:  # gently at first, so that shared memory is given back
@@ -86,6 +84,11 @@ class Probe:
             self._executor.spin_once(0.05)
         return result
 
+    def latched(self, kind, topic):
+        """What a listener that starts now is told."""
+        received = self.listen(kind, topic, LATCHED)
+        return self.until(lambda: received)[0]
+
     def next_tracks(self, condition=lambda message: True):
         seen = len(self.tracks)
         return self.until(lambda: next(filter(condition, self.tracks[seen:]), None))
@@ -95,9 +98,12 @@ class Probe:
         self.until(client.service_is_ready)
         future = client.call_async(kind.Request(**request))
         self.until(future.done)
+        self.node.destroy_client(client)
         return future.result()
 
     def status(self, name, says=""):
+        """The next report that says so."""
+        self.statuses.pop(name, None)
         self.until(lambda: name in self.statuses and says in self.statuses[name].message)
         return self.statuses[name]
 
@@ -115,11 +121,13 @@ class Probe:
 class Cameras:
     """Drivers that show `sets` back and forth without end, each with its own slightly different clock."""
 
-    def __init__(self, probe, rig, sets, profiles=None, period=0.25):
-        profiles = dict.fromkeys(rig.cameras, qos.IMAGES) | (profiles or {})
-        self.drivers = {name: Driver(probe.node, name, camera, profiles[name]) for name, camera in rig.cameras.items()}
+    def __init__(self, probe, rig, sets, styles=None, period=0.25):
+        self.drivers = {
+            name: Driver(probe.node, f"/{name}", camera.K, camera.dist, (styles or {}).get(name, KINECT))
+            for name, camera in rig.cameras.items()
+        }
         self.offsets_ns = {name: 160_000 * number for number, name in enumerate(rig.cameras)}
-        self.silent = set()
+        self.silent, self.jittering = set(), set()
         self._sets, self._period, self._stop = [*sets, *sets[-2:0:-1]], period, threading.Event()
         self._thread = threading.Thread(target=self._run)
         self._thread.start()
@@ -130,13 +138,14 @@ class Cameras:
         self._thread.join()
 
     def _run(self):
-        for number in count():
-            now, offsets, silent = time.time_ns(), dict(self.offsets_ns), set(self.silent)
-            for name, view in self._sets[number % len(self._sets)].views.items():
-                if name not in silent:
-                    self.drivers[name].publish(now + offsets[name], view)
-            if self._stop.wait(self._period):
+        for number, now in enumerate(ticks(self._period)):
+            if self._stop.is_set():
                 return
+            offsets, silent = dict(self.offsets_ns), set(self.silent)
+            for name, view in self._sets[number % len(self._sets)].views.items():
+                jitter = 20_000_000 * (name in self.jittering and number % 4 == 0)
+                if name not in silent:
+                    self.drivers[name].publish(now + offsets[name] - jitter, view.color, view.depth)
 
 
 def values(status):

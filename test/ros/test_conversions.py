@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from dataclasses import fields
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
@@ -120,8 +120,8 @@ def test_another_cloud_is_refused(cloud):
 
 
 def test_trails_join_each_track_to_where_it_was_and_stay_bounded():
-    trails, steps = Trails(length=3), [random_tracks(8, seed) for seed in range(5)]
-    drawn = [sent(trails.draw(tracks)).markers[1] for tracks in steps]
+    trails, steps = Trails(length=3), [replace(random_tracks(8, n), stamp_ns=n) for n in range(5)]
+    drawn = [next(m for m in sent(trails.draw(tracks)).markers if m.ns == "trails") for tracks in steps]
     assert [marker.id for marker in drawn] == [0, 1, 2, 0, 1]
     shown = steps[-1].states <= State.OCCLUDED
     segments = np.reshape([(p.x, p.y, p.z) for p in drawn[-1].points], (-1, 2, 3))

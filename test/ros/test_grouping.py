@@ -6,6 +6,7 @@ from threading import Event
 import numpy as np
 import pytest
 
+from geometry_or_tracker.ros.clocks import Cadence, Seams
 from geometry_or_tracker.ros.grouping import AnnouncedSets, LiveSets, SyncSettings
 from geometry_or_tracker.ros.work import Lifetime, Worker
 
@@ -44,6 +45,44 @@ def test_jitter_loses_nothing_and_adds_no_delay(cameras, fps):
     assert members(sets) == [cameras] * FRAMES
     assert_one_instant_each_in_order(sets)
     assert all(left - views["a"] / fps < 0.011 for _, views, left in sets)
+
+
+@pytest.mark.parametrize("fps", [5, 15, 30])
+@pytest.mark.parametrize("when", [lambda frame: frame % 4 == 3, lambda frame: frame > 40], ids=["often", "for good"])
+def test_a_step_back_of_20_ms_costs_the_others_nothing(fps, when):
+    sets = group(fps=fps, offset=lambda camera, frame: -0.02 * (camera == "b" and when(frame)))
+    assert [(views["a"], views["c"]) for _, views, _ in sets if "a" in views] == [(n, n) for n in range(FRAMES)]
+    assert len(sets) <= FRAMES + 1
+    assert all(before[0] < after[0] for before, after in pairwise(sets))
+    assert all(left - views["a"] / fps < 0.011 + 1 / fps for _, views, left in sets[:-2])
+    assert sum("b" in views for _, views, _ in sets) > 0.7 * FRAMES
+
+
+def test_jitter_is_told_from_missing_frames():
+    steady, gappy, jittery = Cadence(), Cadence(), Cadence()
+    for frame in range(40):
+        steady.add(frame * 33_000_000 + frame % 3 * 1_000_000)
+        jittery.add(frame * 33_000_000 - (frame == 30) * 20_000_000)
+        if frame % 5 in (0, 1, 3):
+            gappy.add(frame * 33_000_000)
+    assert (steady.flaw(), gappy.flaw()) == ("", "")
+    assert "back by 20 ms" in jittery.flaw()
+
+
+@pytest.mark.parametrize(
+    ("stamps", "arrivals", "segments"),
+    [
+        ([0, 1, 2, 0, 1], [0, 1, 2, 3, 4], [0, 0, 0, 1, 1]),
+        ([0, 1, 60, 61, 62], [0, 1, 2, 3, 4], [0, 0, 1, 1, 1]),
+        ([0, 1, 60, 61, 62], [0, 1, 60, 61, 62], [0] * 5),
+        ([0, 1, 2, 3, 4], [0, 0.1, 0.2, 0.3, 0.4], [0] * 5),
+        ([0, 1, 2, 9, 10], [0, 1, 9.5, 9.6, 10], [0] * 5),
+    ],
+    ids=["loop", "seek", "outage", "played fast", "stall"],
+)
+def test_seams_are_where_time_jumps(stamps, arrivals, segments):
+    seams = Seams()
+    assert [seams.segment(stamp * 10**9, now) for stamp, now in zip(stamps, arrivals, strict=True)] == segments
 
 
 def test_a_camera_that_starts_late_dies_and_returns():

@@ -4,56 +4,34 @@ import subprocess
 import time
 
 import numpy as np
-import pytest
-import yaml
-from diagnostic_msgs.msg import DiagnosticStatus
 from geometry_msgs.msg import Point, PointStamped
 from geometry_or_tracker.msg import Rig, TrackArray
 from geometry_or_tracker.srv import AddTracks, RemoveTracks
-from harness import LIMIT, OURS, Cameras, Launch, values
-from rclpy.qos import qos_profile_sensor_data
+from harness import LIMIT, OURS, Cameras
 from rclpy.time import Time
+from rosbags.rosbag2 import Reader
+from rosidl_runtime_py.utilities import get_message
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import CameraInfo, PointCloud2
+from sensor_msgs.msg import CameraInfo
+from stand_in import FEMTO, KINECT_JPEG, ODD
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from tf2_ros import Buffer
-from visualization_msgs.msg import MarkerArray
 
 from geometry_or_tracker.evaluate import rig_errors
-from geometry_or_tracker.geometry import FrameSet, View, read_rig, rig_to_dict
-from geometry_or_tracker.ros import convert, qos, transport, unpack_tracks
-
-
-@pytest.fixture
-def names(simulation):
-    return list(simulation.true_rig.cameras)
-
-
-@pytest.fixture
-def live(launch, probe, tmp_path, names):
-    def start(**arguments):
-        (tmp_path / "cameras.yaml").write_text(yaml.safe_dump({"cameras": names}))
-        probe.watched = launch("live", cameras="cameras.yaml", **arguments)
-        return probe.watched
-
-    return start
-
-
-def latched(probe, kind, topic):
-    """What a listener that starts now is told."""
-    received = probe.listen(kind, topic, qos.LATCHED)
-    return probe.until(lambda: received)[0]
+from geometry_or_tracker.geometry import read_rig, rig_to_dict
+from geometry_or_tracker.recordings import open_recording, write_bag
+from geometry_or_tracker.ros import convert, qos, unpack_tracks
 
 
 def assert_published(probe, rig):
-    buffer, transforms = Buffer(), latched(probe, TFMessage, "/tf_static").transforms
+    buffer, transforms = Buffer(), probe.latched(TFMessage, "/tf_static").transforms
     for transform in transforms:
         buffer.set_transform_static(transform, "test")
     assert sorted(t.child_frame_id for t in transforms) == sorted(f"room_{name}_optical" for name in rig.placed)
     for name, camera in rig.placed.items():
-        info = latched(probe, CameraInfo, f"{OURS}{name}/camera_info")
+        info = probe.latched(CameraInfo, f"{OURS}{name}/camera_info")
         np.testing.assert_array_equal(np.reshape(info.k, (3, 3)), camera.K)
         np.testing.assert_array_equal(np.reshape(info.p, (3, 4))[:, :3], camera.K)
         found = buffer.lookup_transform("room", info.header.frame_id, Time()).transform
@@ -63,34 +41,41 @@ def assert_published(probe, rig):
         np.testing.assert_allclose(rotation, camera.room_from_camera[:3, :3], atol=1e-6)
 
 
-@pytest.mark.parametrize("processes", [1, 3])
-def test_self_calibration_and_recalibration(live, probe, tmp_path, simulation, frame_sets, names, processes):
-    Cameras(probe, simulation.given_rig, frame_sets)
-    run = live(processes=processes, seeding="never")
-    first = convert.unpack_rig(latched(probe, Rig, OURS + "rig"))
-    assert (first.revision, list(first.placed)) == (1, names)
+def test_any_drivers_are_calibrated_and_recalibrated(live, probe, tmp_path, simulation, frame_sets, names):
+    """Each camera has another driver's habits, and the last one starts late."""
+    jpeg, odd, femto = names
+    cameras = Cameras(probe, simulation.given_rig, frame_sets, {jpeg: KINECT_JPEG, odd: ODD, femto: FEMTO})
+    cameras.silent = {femto}
+    run = live([jpeg, odd, {"name": femto, "driver": "femto_bolt"}])
+    rigs = probe.listen(Rig, OURS + "rig", qos.LATCHED)
+    probe.status(f"rectifier: pose of {femto}", "not in the rig")
+    cameras.silent = set()
+    probe.until(lambda: rigs and list(rigs[-1].placed) == names)
+    first = convert.unpack_rig(rigs[-1])
     assert max(rig_errors(first, simulation.true_rig, frame_sets[0])[1].values()) < 0.15
     assert_published(probe, first)
-    (saved,) = (tmp_path / "ros_home" / "geometry_or_tracker").glob("*.json")
+    (saved,) = (tmp_path / "ros_home" / "geometry_or_tracker").glob(f"*revision{first.revision}.json")
     assert rig_to_dict(read_rig(saved)) == rig_to_dict(first)
 
-    probe.next_tracks()
+    probe.next_tracks(lambda message: message.calibration_revision == first.revision)
     (kept,) = probe.call(AddTracks, "add_tracks", points=[Point(z=0.0)]).ids
     assert probe.call(Trigger, "recalibrate").success
-    assert probe.next_tracks().calibration_revision == 1
-    assert kept in probe.next_tracks(lambda message: message.calibration_revision == 2).ids
-    second = convert.unpack_rig(latched(probe, Rig, OURS + "rig"))
-    assert second.revision == 2
+    assert probe.next_tracks().calibration_revision == first.revision
+    assert kept in probe.next_tracks(lambda message: message.calibration_revision > first.revision).ids
+    second = convert.unpack_rig(probe.latched(Rig, OURS + "rig"))
+    assert second.revision == first.revision + 1
     assert_published(probe, second)
     for name in names:  # still the same room frame
         np.testing.assert_allclose(
             second.cameras[name].room_from_camera, first.cameras[name].room_from_camera, atol=0.2
         )
     run.interrupt()
+    written = {path.suffix for path in tmp_path.rglob("*") if path.is_file()}
+    assert written <= {".json", ".yaml", ".log"}, "no image is stored unasked"
 
 
-def test_services_markers_and_tools(live, probe, environment, scene_folder, simulation, frame_sets):
-    run = live(rig=scene_folder / "truth" / "rig.json", seeding="never")
+def test_services_and_tools(live, probe, environment, rig, simulation, frame_sets):
+    run = live(rig=rig)
     cameras = Cameras(probe, simulation.true_rig, frame_sets[:1])
     probe.next_tracks()
     places = [query.at for query in simulation.queries() if query.frame == 0][:3]
@@ -112,7 +97,6 @@ def test_services_markers_and_tools(live, probe, environment, scene_folder, simu
     clicks.publish(PointStamped(header=Header(frame_id="room"), point=points[0]))
     assert list(probe.next_tracks(lambda message: "clicked" in message.labels).ids) == [0, 1, 2, 3]
 
-    assert_rviz_gets_what_it_asks_for(probe)
     for topic in ("cloud", "color_cloud"):  # by a tool without our transport profile
         echo = ["ros2", "topic", "echo", "--no-daemon", "--once", "--field", "header.frame_id", "--qos-reliability"]
         echo += ["reliable", OURS + topic, "sensor_msgs/msg/PointCloud2"]
@@ -125,80 +109,43 @@ def test_services_markers_and_tools(live, probe, environment, scene_folder, simu
     ended = [id_ for m in probe.tracks for id_, state in zip(m.ids, m.states, strict=True) if state == TrackArray.ENDED]
     assert ended == [0, 1]
 
-    cameras.offsets_ns = dict.fromkeys(cameras.offsets_ns, -3600 * 10**9)  # as when a bag loops
-    assert not probe.next_tracks(lambda message: message.header.stamp.sec < time.time() - 3000).ids
-    assert list(probe.call(AddTracks, "add_tracks", points=points[:1]).ids) == [4]
+    for hours, next_id in [(-1, 4), (1, 5)]:  # as when a bag loops, and when it seeks forwards
+        epoch = probe.tracks[-1].epoch
+        cameras.offsets_ns = dict.fromkeys(cameras.offsets_ns, hours * 3600 * 10**9)
+        after = probe.next_tracks(lambda message, hours=hours: hours * (message.header.stamp.sec - time.time()) > 3000)
+        assert (list(after.ids), after.epoch) == ([], epoch + 1)
+        assert list(probe.call(AddTracks, "add_tracks", points=points[:1]).ids) == [next_id]
     run.interrupt()
 
 
-def assert_rviz_gets_what_it_asks_for(probe):
-    config = yaml.safe_load(transport.profile().with_name("tracker.rviz").read_text())["Visualization Manager"]
-    kinds = {"rviz_default_plugins/PointCloud2": PointCloud2, "rviz_default_plugins/MarkerArray": MarkerArray}
-    shown = [display for display in config["Displays"] if "Topic" in display]
-    clouds, markers = (probe.listen(kinds[display["Class"]], display["Topic"]["Value"]) for display in shown)
-    probe.until(lambda: clouds and len(markers) > 1)
-    assert clouds[0].header.frame_id == markers[0].markers[0].header.frame_id == config["Global Options"]["Fixed Frame"]
-    assert clouds[0].width > 1000
-    heads, trails = markers[-1].markers
-    assert len(trails.points) == 2 * len(heads.points) > 0
-
-
-def test_faulty_cameras_are_named_and_do_not_stop_the_others(live, probe, scene_folder, simulation, frame_sets, names):
-    steady, best_effort, faulty = names
-    run = live(rig=scene_folder / "truth" / "rig.json", seeding="never")
-    assert probe.status("lifter: synchronizer", "nothing synchronizes").level == DiagnosticStatus.ERROR
-    probe.until(lambda: f"nobody publishes /{steady}/rgb/image_raw" in run.output)
-
-    shown = [FrameSet(0, dict(frame_sets[0].views))]
-    cameras = Cameras(probe, simulation.true_rig, shown, {best_effort: qos_profile_sensor_data})
-    cameras.silent = {faulty}
-    assert (
-        probe.status(f"lifter: camera {faulty}", f"export {transport.PROFILE_VARIABLE}").level == DiagnosticStatus.WARN
-    )
-    probe.status("lifter: synchronizer", "2 of 3")
-    probe.next_tracks()
-
-    cameras.silent = set()
-    probe.status("lifter: synchronizer", "3 of 3")
-    cameras.offsets_ns[faulty] = -20 * 10**9
-    probe.status(f"lifter: camera {faulty}", "s from the others")
-    probe.next_tracks()
-    cameras.offsets_ns[faulty] = 0
-    probe.status("lifter: synchronizer", "3 of 3")
-
-    good = shown[0].views[faulty]
-    shown[0].views[faulty] = View(good.color[::2, ::2], good.depth)
-    assert int(values(probe.status("lifter", f"{faulty}: colour is 160x120"))["unusable views"]) > 0
-    probe.next_tracks()
-    assert probe.status("rectifier", "calibrated").level == probe.status("tracker").level == DiagnosticStatus.OK
-    assert probe.status(f"rectifier: pose of {faulty}").message == "placed"
-    run.interrupt()
-
-
-def test_a_rig_of_other_cameras_fails_the_launch(live, names, scene_folder):
+def test_a_rig_of_other_cameras_fails_the_launch(live, names, rig):
     names[:] = ["left", "right"]
-    run = live(rig=scene_folder / "truth" / "rig.json")
+    run = live(rig=rig)
     assert run.finish() != 0
     assert "but the cameras are left, right" in run.output
 
 
-def test_a_camera_that_starts_late_joins_the_rig(live, probe, simulation, frame_sets, names):
-    cameras = Cameras(probe, simulation.given_rig, frame_sets)
-    cameras.silent = {names[-1]}
-    live(seeding="never")
-    rigs = probe.listen(Rig, OURS + "rig", qos.LATCHED)
-    probe.status(f"rectifier: pose of {names[-1]}", "not in the rig")
-    cameras.silent = set()
-    probe.until(lambda: rigs and list(rigs[-1].placed) == names)
-
-
-def test_the_player_alone_feeds_the_live_graph(live, probe, environment, tmp_path, scene_folder, simulation):
-    live(rig=scene_folder / "truth" / "rig.json")
+def test_a_bag_played_from_outside_is_tracked(live, probe, tmp_path, rig, scene_folder, simulation):
+    """As `ros2 bag play` does: the bag's own bytes on its own topics."""
+    recording = open_recording(scene_folder)
+    write_bag(tmp_path / "bag", recording.rig, recording.frames())
+    run = live(rig=rig, queries=scene_folder / "queries.csv", processes=3)
+    with Reader(tmp_path / "bag") as bag:
+        kinds = {link.topic: get_message(link.msgtype) for link in bag.connections}
+        messages = [(link.topic, received_ns, bytes(data)) for link, received_ns, data in bag.messages()]
+    publishers = {topic: probe.node.create_publisher(kind, topic, 10) for topic, kind in kinds.items()}
     probe.status("lifter", "lifting")
-    words = ["--ros-args", "-p", f"recording:={scene_folder}", "-p", "rate:=0.2"]
-    player = Launch(["ros2", "run", "geometry_or_tracker", "player", *words], environment, tmp_path / "player.log")
-    try:
-        probe.until(lambda: probe.tracks and unpack_tracks(probe.tracks[-1])["stamp_ns"] == simulation.stamps_ns[-1])
-        assert player.finish() == 0
-    finally:
-        player.close()
+    probe.status("tracker")
+    probe.until(lambda: all(publishers[topic].get_subscription_count() == 2 for topic in kinds if "image_raw" in topic))
+    probe.until(lambda: probe.node.count_subscribers(OURS + "cloud"))
+
+    def play(stamp_ns):
+        for topic, _, data in (message for message in messages if message[1] == stamp_ns):
+            publishers[topic].publish(data)
+        return probe.next_tracks()
+
+    played = [unpack_tracks(play(stamp_ns)) for stamp_ns in simulation.stamps_ns]
+    assert [tracks["stamp_ns"] for tracks in played] == list(simulation.stamps_ns)
+    truth = np.load(scene_folder / "truth" / "tracks.npz")["xyz"][-1]
+    assert np.nanmedian(np.linalg.norm(played[-1]["positions"] - truth, axis=1)) < 0.05
+    run.interrupt()

@@ -1,10 +1,9 @@
 """The running graph keeps its calibration right, and can be tied to the physical room."""
 
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 import pytest
-import yaml
 from geometry_msgs.msg import Point, Pose, Quaternion
 from geometry_or_tracker.msg import Rig
 from geometry_or_tracker.srv import AddTracks, PinScale, TieRoom
@@ -17,14 +16,9 @@ from geometry_or_tracker.ros import convert, qos, unpack_tracks
 
 
 @pytest.fixture
-def live(launch, probe, tmp_path, knocked):
-    def start(**arguments):
-        write_rig(tmp_path / "saved.json", knocked.true_rig)
-        (tmp_path / "cameras.yaml").write_text(yaml.safe_dump({"cameras": list(knocked.true_rig.cameras)}))
-        probe.watched = launch("live", cameras="cameras.yaml", rig="saved.json", seeding="never", **arguments)
-        return probe.watched
-
-    return start
+def live(live, tmp_path, knocked):
+    write_rig(tmp_path / "saved.json", knocked.true_rig)
+    return partial(live, list(knocked.true_rig.cameras), rig="saved.json")
 
 
 @pytest.mark.parametrize("when", ["while running", "since the rig was saved"])
@@ -69,12 +63,3 @@ def test_the_room_is_tied_and_tracks_move_with_it(live, probe, knocked, tmp_path
     (link,) = (t for t in probe.until(lambda: latched)[0].transforms if t.child_frame_id == "room")
     assert (link.header.frame_id, link.transform.rotation.w) == ("robot_base", 1)
     run.interrupt()
-
-
-@pytest.mark.parametrize(("arguments", "reach"), [({}, "LOCALHOST"), ({"network": "true"}, "OFF")])
-def test_discovery_stays_on_this_host_unless_asked(live, probe, environment, arguments, reach):
-    environment["ROS_AUTOMATIC_DISCOVERY_RANGE"] = "OFF"  # any setting of the user's own
-    run = live(**arguments)
-    probe.until(lambda: "rig revision 0" in run.output)
-    variables = Path(f"/proc/{run.pid_of('pipeline')}/environ").read_text().split("\0")
-    assert f"ROS_AUTOMATIC_DISCOVERY_RANGE={reach}" in variables

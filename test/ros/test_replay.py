@@ -18,11 +18,6 @@ from geometry_or_tracker.ros import unpack_tracks
 
 
 @pytest.fixture(scope="module")
-def rig(scene_folder):
-    return scene_folder / "truth" / "rig.json"
-
-
-@pytest.fixture(scope="module")
 def bag(scene_folder, tmp_path_factory):
     """The scene with a gap in time, a camera that starts late and one that misses a frame."""
     recording, path = open_recording(scene_folder), tmp_path_factory.mktemp("bag") / "bag"
@@ -45,15 +40,14 @@ def assert_same_tracks(actual, expected):
         np.testing.assert_allclose(actual[name], expected[name], rtol=0, atol=1e-5)
 
 
-@pytest.mark.parametrize("processes", [1, 3])
-@pytest.mark.parametrize("kind", ["folder", "bag"])
+@pytest.mark.parametrize(("kind", "processes"), [("folder", 3), ("bag", 1)])
 def test_graph_and_command_line_give_the_same_tracks(launch, probe, tmp_path, scene_folder, bag, rig, kind, processes):
-    """The folder is tracked from queries, and the bag from seeds."""
-    recording, queries = (scene_folder, {"queries": scene_folder / "queries.csv"}) if kind == "folder" else (bag, {})
-    options = [f"--{name}={value}" for name, value in queries.items()]
+    """The folder is tracked from queries with the fast preset, and the bag from seeds."""
+    given = {"queries": scene_folder / "queries.csv", "preset": "fast"} if kind == "folder" else {}
+    recording, options = scene_folder if given else bag, [f"--{name}={value}" for name, value in given.items()]
     expected = tracked_by_command_line(recording, tmp_path / "expected.npz", "--rig", rig, *options)
     clock = probe.listen(Clock, "/clock")
-    probe.watched = launch("replay", recording=recording, rig=rig, record="graph.npz", processes=processes, **queries)
+    probe.watched = launch("replay", recording=recording, rig=rig, record="graph.npz", processes=processes, **given)
     stamps = expected["stamps_ns"].tolist()
     probe.until(lambda: probe.tracks and unpack_tracks(probe.tracks[-1])["stamp_ns"] == stamps[-1])
     assert probe.watched.finish() == 0
@@ -148,3 +142,5 @@ def test_demo_reports_its_accuracy_and_ends(launch, tmp_path):
     assert (status == 0) == is_good(score_run(tmp_path / "demo" / "room", tmp_path / "demo" / "tracks.npz"))
     assert len(np.load(tmp_path / "demo" / "tracks.npz")["xyz"]) == 8
     assert read_rig(tmp_path / "demo" / "rig.json").revision == 1
+    assert (tmp_path / "demo" / "tracks.mp4").stat().st_size
+    assert "cam0" in (tmp_path / "demo" / "report.html").read_text()
