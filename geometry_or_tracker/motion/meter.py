@@ -25,6 +25,9 @@ class Motion:
 class MotionMeter:
     """Each side of a pair is a label, or a track's id as `#12`. If time goes backwards, all totals start again."""
 
+    _last_ns: int
+    _revision: int | None
+
     def __init__(
         self, pairs: Sequence[Sequence[str]] = (), jitter: float = JITTER, rest_after: float = REST_AFTER
     ) -> None:

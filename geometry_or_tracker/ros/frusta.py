@@ -23,7 +23,7 @@ class Frusta:
         if self._last_placed and frame_change(Rig(self._last_placed), rig):
             self._last_placed = {}
         self._last_placed |= rig.placed
-        timeless, length = header(0), frustum_length(rig)
+        timeless, length = header(0), frustum_length(self._last_placed.values())
         drawn = [Marker(header=timeless, action=Marker.DELETEALL)]
         for number, (name, camera) in enumerate(rig.cameras.items()):
             health, at = Health.of(camera), np.array([0, 0, 0.15 * number])

@@ -4,6 +4,7 @@ from itertools import product
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..geometry import Rig
 from ..track.views import frame_change
@@ -14,7 +15,7 @@ from .shapes import frustum, frustum_length
 from .viewpoint import Viewpoint
 
 _GAP = 2  # pixels between tiles
-_TONES = (205 * np.linspace(0, 1, 256) ** 0.75).astype(np.uint8)
+_TONES = (195 * np.linspace(0, 1, 256) ** 0.87).astype(np.uint8)
 
 
 class Film:
@@ -57,7 +58,7 @@ class Film:
         captions = Captions(picture, self._text)
         captions.add(f"{scene.seconds:.1f} s, frame {scene.frame}", (0, 0))
         for name, camera in scene.rig.placed.items():
-            lines = viewpoint.project(frustum(camera, frustum_length(scene.rig)))[0]
+            lines = viewpoint.project(frustum(camera, frustum_length(scene.rig.placed.values())))[0]
             draw_lines(picture, lines, Health.of(camera).value)
             captions.add_above(name, lines, Health.of(camera).value)
         for column, label in trails.captions.items():
@@ -84,9 +85,9 @@ class Film:
         return tile
 
 
-def _subdued(rgb: Picture) -> Picture:
+def _subdued(rgb: NDArray) -> Picture:
     """Greyer and flatter, so that trails stand out and a dark room still shows."""
-    return np.asarray(cv2.LUT(cv2.transform(rgb, 0.8 * np.eye(3) + 0.2 / 3), _TONES))
+    return np.asarray(cv2.LUT(cv2.transform(rgb, 0.85 * np.eye(3) + 0.05), _TONES))
 
 
 def _grid(cameras: int) -> tuple[int, int, int]:

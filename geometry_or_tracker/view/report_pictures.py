@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ..geometry import Rig, View
 from .clouds import Cloud, upward
@@ -24,9 +25,9 @@ class RoomPictures:
     """Draws clouds from viewpoints that suit a calibrated rig and its cloud."""
 
     def __init__(self, rig: Rig, cloud: Cloud, colors: Colors) -> None:
-        self._names, self._colors, self._length = list(rig.placed), colors, frustum_length(rig)
+        self._names, self._colors, self._length = list(rig.placed), colors, frustum_length(rig.placed.values())
         self._viewpoints = {title: Viewpoint.framing(rig, cloud, _SIZE, *angles) for title, angles in _ANGLES.items()}
-        self._up = upward(rig, cloud)
+        self._up = upward(rig, cloud).astype(np.float32)
         heights = cloud.xyz[cloud.measured] @ self._up
         low, high = np.percentile(heights, [2, 98]) if len(heights) else (0, 0)
         self._level, self._thickness = low + 0.4 * (high - low), _SLICE * (high - low)
@@ -60,7 +61,7 @@ def depth_thumbnail(view: View) -> str:
     return _data_url(cv2.applyColorMap(levels, cv2.COLORMAP_VIRIDIS)[..., ::-1] * (depth > 0)[..., None])
 
 
-def _data_url(picture: Picture) -> str:
+def _data_url(picture: NDArray) -> str:
     bgr = cv2.cvtColor(picture, cv2.COLOR_RGB2BGR)
     return (
         "data:image/webp;base64,"

@@ -79,7 +79,8 @@ def _images(name: str) -> str:
 
 def _log_rig(stream: rr.RecordingStream, rig: Rig) -> None:
     healths = [Health.of(camera) for camera in rig.placed.values()]
-    lines = np.stack([frustum(camera, frustum_length(rig)) for camera in rig.placed.values()])
+    length = frustum_length(rig.placed.values())
+    lines = np.stack([frustum(camera, length) for camera in rig.placed.values()]).astype(np.float32)
     colors = np.array([health.value for health in healths], np.uint8)
     edges = rr.LineStrips3D(lines.reshape(-1, 2, 3), colors=colors.repeat(lines.shape[1], 0), radii=-1.0)
     names = [f"{name}: {health.words}" for name, health in zip(rig.placed, healths, strict=True)]

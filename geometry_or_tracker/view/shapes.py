@@ -1,5 +1,7 @@
 """What a rig looks like in 3D."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -17,9 +19,9 @@ def frustum(camera: Camera, length: float) -> NDArray[np.float64]:
     return (points @ camera.room_from_camera[:3, :3].T + camera.room_from_camera[:3, 3])[_EDGES]
 
 
-def frustum_length(rig: Rig) -> float:
+def frustum_length(placed: Iterable[Camera]) -> float:
     """Metres: small enough for cameras that stand close together."""
-    centres = poses(rig)[:, :3, 3]
+    centres = [np.asarray(camera.room_from_camera)[:3, 3] for camera in placed]
     return float(np.clip(0.06 * np.ptp(centres, axis=0).max(), 0.04, 0.35)) if len(centres) > 1 else 0.2
 
 

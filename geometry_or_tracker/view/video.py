@@ -84,7 +84,7 @@ def _frames(playback: Playback, film: Film, progress: Progress, steady: bool) ->
 
 def _with_palette(frames: Iterable[Any], size: tuple[int, int]) -> Iterator[Any]:
     """In the 256 colours that suit them all."""
-    import av
+    import av.filter
 
     graph = av.filter.Graph()
     source = graph.add_buffer(width=size[0], height=size[1], format=av.VideoFormat("rgb24"), time_base=_TICK)
