@@ -1,10 +1,12 @@
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 from rosbags.interfaces import QosDurability, QosReliability
-from rosbags.rosbag2 import Reader, StoragePlugin, Writer
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, Reader, StoragePlugin, Writer
 from rosbags.typesys import Stores, get_typestore
 from tiny import assert_same_rig, assert_same_sets, tiny_rig, tiny_sets
 
@@ -45,8 +47,11 @@ def driver(name, prefix, topics=KINECT, sets=SETS, late=0, clock=0, depth_frame=
         yield received + 150 * MS, depth, new("sensor_msgs/msg/Image", stamp - 3 * MS, depth_frame, **fields)
 
 
-def record(path, *drivers, storage=StoragePlugin.MCAP):
-    with Writer(path, version=9, storage_plugin=storage) as writer:
+def record(path, *drivers, storage=StoragePlugin.MCAP, compression=None):
+    writer = Writer(path, version=9, storage_plugin=storage)
+    if compression:
+        writer.set_compression(compression, CompressionFormat.ZSTD)
+    with writer:
         connections = {}
         for time, topic, message in sorted((sent for one in drivers for sent in one), key=lambda sent: sent[0]):
             if topic not in connections:
@@ -125,21 +130,63 @@ def test_a_bags_jpeg_reaches_a_folder_unchanged(tmp_path):
     assert (tmp_path / "folder/a/color/000000.jpg").read_bytes() == sent[1][2].data.tobytes()
 
 
-def test_frames_that_are_not_asked_for_are_not_decoded(tmp_path):
+def test_corrupt_messages_are_skipped_and_counted(tmp_path, caplog):
     sent = list(driver("a", "/a"))
-    sent[3] = (*sent[3][:2], replace(sent[3][2], encoding="bayer"))
-    recording = open_recording(record(tmp_path / "bag", sent))
-    assert len(list(recording.frames([0, 2, 3]))) == 3
-    with pytest.raises(InputError, match=r"frame 1: /a/rgb/image_raw.*bayer"):
-        list(recording.frames())
+    sent[3] = (*sent[3][:2], replace(sent[3][2], data=sent[3][2].data[:99]))
+    path = record(tmp_path / "bag", sent, driver("b", "/b"), storage=StoragePlugin.SQLITE3)
+    with closing(sqlite3.connect(path / "bag.db3")) as db, db:
+        color = "topic_id = (SELECT id FROM topics WHERE name = '/a/rgb/image_raw')"
+        for frame, kept in ((3, 40), (4, 5)):
+            cut = f"UPDATE messages SET data = substr(data, 1, {kept}) WHERE {color} AND timestamp = ?"
+            db.execute(cut, [SETS[frame].stamp_ns])
+    recording = open_recording(path)
+    assert len(list(recording.frames([0, 2]))) == 2 and not recording.skipped
+    assert ["".join(frames.views) for frames in recording.frames()] == ["ab", "b", "ab", "b", "b", "ab"]
+    assert recording.skipped == {(1, "a"), (3, "a")} and "skipped 1 of its messages" in caplog.text
+
+
+@pytest.mark.parametrize(
+    "topics",
+    [
+        ("rgb/image_color", "depth_registered/image", "rgb/camera_info"),
+        ("image", "depth_image", "camera_info"),
+        ("left/image/compressed", "stereo/depth", "left/camera_info"),
+    ],
+)
+def test_other_drivers_cameras_are_found_by_their_messages(tmp_path, topics):
+    infrared = [(time, "/a/ir", message) for time, _, message in list(driver("b", "/b"))[2::2]]
+    path = record(tmp_path / "bag", driver("a", "/a", topics), driver("b", "/b", topics), infrared)
+    assert_same_sets(open_recording(path).frames(), SETS, color_within=12 * topics[0].endswith("compressed"))
+    np.testing.assert_array_equal(open_recording(path).rig.cameras["b"].dist, RIG.cameras["b"].dist)
+
+
+def test_rectified_images_have_the_lens_of_p_and_no_camera_borrows_anothers(tmp_path):
+    topics = "rgb/image_rect_color", "depth/depth_registered", "rgb/camera_info"
+    sent, without_info = list(driver("a", "/a", topics)), list(driver("b", "/b", topics))[1:]
+    sent[0][2].p[0] = 27.0
+    (camera,) = open_recording(record(tmp_path / "bag", sent, without_info)).rig.cameras.values()
+    assert camera.K[0, 0] == 27 and not camera.dist.any()
+
+
+@pytest.mark.parametrize("storage", [StoragePlugin.MCAP, StoragePlugin.SQLITE3])
+@pytest.mark.parametrize("mode", [CompressionMode.FILE, CompressionMode.MESSAGE])
+def test_compressed_bags_are_read(tmp_path, storage, mode):
+    path = record(tmp_path / "bag", driver("a", "/a"), driver("b", "/b"), storage=storage, compression=mode)
+    assert_same_sets(open_recording(path).frames(), SETS)
+
+
+@pytest.mark.parametrize("storage", [StoragePlugin.MCAP, StoragePlugin.SQLITE3])
+def test_a_bag_of_one_file_needs_no_metadata(tmp_path, storage):
+    (record(tmp_path / "bag", driver("a", "/a"), driver("b", "/b"), storage=storage) / "metadata.yaml").unlink()
+    assert_same_sets(open_recording(tmp_path / "bag").frames(), SETS)
 
 
 @pytest.mark.parametrize(
     ("sent", "cause"),
     [
         (driver("a", "/a", FEMTO, depth_frame="depth_optical"), "depth_registration:=true"),
-        (driver("a", "/a", ("color/image_raw", "depth/image_rect_raw", FEMTO[2])), "no registered depth"),
-        (driver("a", "/a", (*KINECT[:2], "elsewhere")), "no camera_info"),
+        (driver("a", "/a", (FEMTO[0], "depth/image_rect_raw", FEMTO[2]), depth_frame="own"), "no registered depth"),
+        (list(driver("a", "/a"))[1:], "no camera_info"),
         (driver("a", "", ("one", "two", "three")), "no camera is among.*/one"),
         (driver("a", "/a", sets=[replace(frames, stamp_ns=10**9) for frames in SETS]), "same header stamp"),
     ],

@@ -1,33 +1,21 @@
 """The commands as a user runs them, on a small simulated room."""
 
 import json
-import os
 import shutil
-import signal
-import subprocess
-import sys
-import time
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
-from tiny import assert_same_rig, assert_same_sets, tiny_rig, tiny_sets
+from tiny import assert_same_rig, assert_same_sets, contents, run, tiny_rig, tiny_sets
 
-from geometry_or_tracker.cli import COMMANDS, main
-from geometry_or_tracker.evaluate import is_good, score_run
+from geometry_or_tracker.cli import COMMANDS, parse
+from geometry_or_tracker.cli.options import read_settings
 from geometry_or_tracker.geometry import DepthCorrection, read_rig, write_rig
+from geometry_or_tracker.lift import LifterSettings
+from geometry_or_tracker.presets import preset_values
 from geometry_or_tracker.recordings import open_recording, read_npz_rig, write_frames, write_queries
-
-
-def run(*words):
-    return main([str(word) for word in words])
-
-
-def contents(folder):
-    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 @pytest.fixture
@@ -61,6 +49,14 @@ def test_help_has_examples(command, capsys):
         ("track room --queries rig.json --out t.npz", "rig.json: no header"),
         ("track room --device gpu --out t.npz", "device 'gpu'"),
         ("track room --cloud-width 1 --out t.npz", "cloud_width must be from"),
+        ("track room --out room/left/depth/000001.png", "is an input"),
+        ("track room --out t.mp4 --video t.mp4", "are both"),
+        ("track room --masks --out t.npz", "has no masks"),
+        ("track room --masks saw --out t.npz", "give a number"),
+        ("track room room/ --out results", "given twice"),
+        ("track room . --out t.npz", "names a folder"),
+        ("track room . --video t.mp4 --out results", "put {name}"),
+        ("track room . --queries {name}.csv --out results", "room.csv: No such file"),
         ("convert room --to bag --out room", "already exists"),
         ("convert room --to frames --frames 0 --out copy", "at least 1"),
         ("export q.csv --out t.npz", "not a track log"),
@@ -146,13 +142,28 @@ def test_pixels_of_an_unplaced_camera_keep_their_columns(simulation, scene_folde
     assert np.isnan(xyz[:, blind]).all() and np.median(miss[~blind]) < 0.03
 
 
-def test_a_failed_run_keeps_the_earlier_result_and_its_own_frames(scene_folder, tracking, tmp_path, capsys):
-    room = shutil.copytree(scene_folder, tmp_path / "room")
-    min(room.glob("*/depth/000003.png")).write_bytes(b"")
-    (tmp_path / "t.npz").write_text("earlier")
-    assert run("track", room, *tracking, tmp_path / "t.npz") == 1
-    assert "000003.png" in capsys.readouterr().err and (tmp_path / "t.npz").read_text() == "earlier"
-    assert len(np.load(tmp_path / "t.partial.npz")["xyz"]) == 3
+def test_corrupt_images_are_skipped_and_counted(tiny, capsys):
+    for file in ("left/depth/000001.png", "right/color/000001.jpg", "left/color/000002.jpg"):
+        Path("room", file).write_bytes(Path("room", file).read_bytes()[:-60])
+    assert run("track", "room", "--rig", "rig.json", "--queries", "q.csv", "--out", "t.npz") == 0
+    assert "skipped 3 corrupt views: 2 of left, 1 of right" in capsys.readouterr().err
+    assert np.isfinite(np.load("t.npz")["xyz"]).all() and np.load("t.npz")["frames"].tolist() == [0, 1, 2, 3]
+    assert run("convert", "room", "--to", "bag", "--out", "bag") == 0
+    assert "skipped 3" in capsys.readouterr().err
+    assert [len(frames.views) for frames in open_recording("bag").frames()] == [2, 1, 2]
+    for file in Path().glob("room/*/color/*"):
+        file.write_bytes(b"")
+    assert run("track", "room", "--rig", "rig.json", "--out", "none.npz") == 1
+    assert "no image can be read" in capsys.readouterr().err and not Path("none.npz").exists()
+
+
+def test_a_preset_replaces_defaults_but_not_options():
+    fast = preset_values("fast", LifterSettings)
+    assert fast and read_settings(parse(["track", "r", "--preset=fast", "--out=t"]), LifterSettings) == LifterSettings(
+        **fast
+    )
+    given = parse(["track", "r", "--cloud-width=99", "--preset=fast", "--out=t"])
+    assert read_settings(given, LifterSettings) == LifterSettings(**fast | {"cloud_width": 99})
 
 
 def test_an_unplaced_camera_is_reported_and_the_others_seed_tracks(scene_folder, tmp_path, capsys):
@@ -179,34 +190,3 @@ def test_without_a_rig_points_are_in_the_recordings_own_frame(simulation, frame_
     assert_same_rig(read_rig(tmp_path / "t.rig.json"), read_npz_rig(tmp_path / "t.npz"))
     expected = simulation.truth()["xyz"][-1] @ own_from_true[:3, :3].T + own_from_true[:3, 3]
     assert np.median(np.linalg.norm(np.load(tmp_path / "t.npz")["xyz"][-1] - expected, axis=-1)) < 0.1
-
-
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_the_tracks_so_far_outlive_the_process(tiny, stop):
-    write_frames("long", tiny_rig(), tiny_sets(tiny_rig(), range(1500)))
-    words = "-m geometry_or_tracker track long --rig rig.json --queries q.csv --out t.npz"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job starts out ignoring it
-    with subprocess.Popen(
-        [sys.executable, *words.split()], env=environment, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c
-    ) as child:
-        while child.poll() is None and run("export", "t.partial.sqlite", "--first", 2, "--out", "peek.npz"):
-            time.sleep(0.1)
-        child.send_signal(stop)
-        assert "Traceback" not in child.communicate()[1]
-    assert child.returncode == {signal.SIGINT: 130, signal.SIGKILL: -9}[stop] and not Path("t.npz").exists()
-    if stop == signal.SIGKILL:
-        assert run("export", "t.partial.sqlite", "--out", "t.partial.npz") == 0
-    assert 3 <= len(np.load("t.partial.npz")["xyz"]) < 1500
-    assert run("track", "room", "--rig", "rig.json", "--queries", "q.csv", "--out", "t.npz") == 0
-    assert sorted(file.name for file in Path().glob("t.*")) == ["t.npz", "t.sqlite"]
-
-
-def test_the_demo_scores_itself_and_fails_when_poor(tmp_path, capsys):
-    small = "demo", "--seed", 1, "--cameras", 3, "--tracks", 48, "--out", tmp_path
-    assert run(*small, "--width", 320, "--frames", 8) == 0
-    figures = score_run(tmp_path / "scene", tmp_path / "tracks.npz")
-    assert is_good(figures) and f"{figures['AJ_room']:.1f}" in capsys.readouterr().out
-    assert cv2.imread(str(tmp_path / "tracks.jpg")).shape == (960, 1280, 3)
-    assert run(*small, "--width", 64, "--frames", 3, "--fps", 1, "--noise", 5) == 1
-    assert len(open_recording(tmp_path / "scene")) == 3

@@ -59,8 +59,8 @@ def test_a_lone_file_is_named_and_litter_is_ignored(folder, caplog):
     assert "000002.jpg has no depth image" in caplog.text
 
 
-def put(name, pixels):
-    return lambda folder: cv2.imwrite(str(folder / name), pixels)
+def put(pattern, pixels):
+    return lambda folder: [cv2.imwrite(str(file), pixels) for file in [*folder.glob(pattern)] or [folder / pattern]]
 
 
 def stamps(values):
@@ -84,16 +84,14 @@ def cut(name):
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [
-        (put("left/depth/000002.png", np.full((HEIGHT, WIDTH), 80, np.uint8)), "000002.png.*one channel of 8 bits"),
-        (put("left/depth/000002.png", np.full((HEIGHT, WIDTH, 3), 800, np.uint16)), "3 channels"),
-        (put("left/depth/000002.png", np.full((HEIGHT, WIDTH), 3, np.uint16)), "frame 2: left.*unit"),
-        (put("left/depth/000002.png", np.full((HEIGHT, WIDTH), 30000, np.uint16)), "30 m.*unit"),
-        (put("left/depth/000002.png", np.full((HEIGHT, HEIGHT), 900, np.uint16)), "not registered"),
-        (put("left/color/000002.jpg", np.zeros((12, 16, 3), np.uint8)), "16x12.*32x24"),
+        (put("left/depth/*", np.full((HEIGHT, WIDTH), 80, np.uint8)), "000000.png.*one channel of 8 bits"),
+        (put("left/depth/*", np.full((HEIGHT, WIDTH, 3), 800, np.uint16)), "3 channels"),
+        (put("left/depth/*", np.full((HEIGHT, WIDTH), 3, np.uint16)), "frame 0: left.*unit"),
+        (put("left/depth/*", np.full((HEIGHT, WIDTH), 30000, np.uint16)), "30 m.*unit"),
+        (put("left/depth/*", np.full((HEIGHT, HEIGHT), 900, np.uint16)), "not registered"),
+        (put("left/color/*", np.zeros((12, 16, 3), np.uint8)), "16x12.*32x24"),
         (put("left/color/000002.png", np.zeros((HEIGHT, WIDTH, 3), np.uint8)), "both frame 2"),
         (put("left/color/photo.jpg", np.zeros((HEIGHT, WIDTH, 3), np.uint8)), "photo.jpg.*frame number"),
-        (cut("left/depth/000002.png"), "000002.png.*damaged"),
-        (cut("left/color/000002.jpg"), "000002.jpg.*damaged"),
         (count_depth_from_one, "numbered alike"),
         (lambda folder: shutil.rmtree(folder / "left"), "left/color is missing"),
         (lambda folder: (folder / "rig.json").unlink(), "neither a frames folder"),
@@ -108,10 +106,36 @@ def test_faults_are_named(folder, spoil, cause):
         list(open_recording(folder).frames())
 
 
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (cut("left/depth/000000.png"), "000000.png: the image is damaged"),
+        (cut("left/color/000000.jpg"), "000000.jpg: the image is damaged"),
+        (lambda folder: (folder / "left/color/000000.jpg").write_bytes(b""), "damaged"),
+        (put("left/depth/000000.png", np.full((HEIGHT, WIDTH), 30000, np.uint16)), "unit"),
+        (put("left/color/000000.jpg", np.zeros((12, 16, 3), np.uint8)), "16x12"),
+    ],
+)
+def test_a_corrupt_view_is_skipped_and_counted_once(folder, caplog, spoil, cause):
+    spoil(folder)
+    recording, expected = open_recording(folder), [replace(SETS[0], views={"right": SETS[0].views["right"]}), *SETS[1:]]
+    for _ in range(2):
+        assert_same_sets(recording.frames(), expected, color_within=4)
+    assert recording.losses() == "skipped 1 corrupt view: 1 of left" and len(caplog.records) == 1
+    assert cause in caplog.text
+
+
+def test_a_camera_with_no_depth_folder_has_no_depth(folder, caplog):
+    shutil.rmtree(folder / "left/depth")
+    (frames,) = open_recording(folder).frames([0])
+    assert frames.views["left"].depth.shape == (HEIGHT, WIDTH) and not frames.views["left"].depth.any()
+    assert "camera without depth" in caplog.text
+
+
 def test_only_what_is_asked_for_is_read(folder):
     cut("left/depth/000002.png")(folder)
     recording = open_recording(folder)
-    assert len(list(recording.frames([0, 3]))) == 2
+    assert len(list(recording.frames([0, 3]))) == 2 and not recording.skipped
     with pytest.raises(InputError, match="no frame 4"):
         recording.frames([4])
 

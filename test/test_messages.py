@@ -1,3 +1,4 @@
+import struct
 from array import array
 from types import SimpleNamespace as Message
 
@@ -68,6 +69,35 @@ def test_compressed_depth_is_exact():
     np.testing.assert_array_equal(decoded, np.float32([[0, 1.234]]))
 
 
+def test_compressed_float_depth_is_inverse_depth():
+    a = 100 * 101.0
+    b, metres = 1 - a / 10, np.float32([[0.5, 2.0, 4.0]])
+    png = cv2.imencode(".png", np.uint16([[0, *np.rint(a / metres[0] + b)]]))[1].tobytes()
+    decoded = messages.decode_depth(Message(format="32FC1; compressedDepth", data=struct.pack("<iff", 0, a, b) + png))
+    assert decoded.dtype == np.float32
+    np.testing.assert_allclose(decoded, [[0, *metres[0]]], atol=1e-3)
+
+
+@pytest.mark.parametrize(("encoding", "pair"), [("yuv422", [[90, 81], [240, 81]]), ("yuyv", [[81, 90], [81, 240]])])
+def test_yuv_red_is_red(encoding, pair):
+    np.testing.assert_allclose(messages.decode_color(image(np.uint8([pair]), encoding, 4))[0, 1], [255, 0, 0], atol=2)
+
+
+def test_depth_of_another_size_goes_with_its_colour_but_not_in_another_unit():
+    color = image(np.zeros((8, 12, 4), np.uint8), "bgra8")
+    view = messages.decode_view(color, image(np.full((4, 6), 1.5, np.float32), "32FC1", 4))
+    assert view.size == (12, 8) and view.depth.tolist() == [[1.5] * 6] * 4
+    with pytest.raises(InputError, match="1500 m, so its unit is wrong"):
+        messages.decode_view(color, image(np.full((4, 6), 1500, np.float32), "32FC1"))
+
+
+@pytest.mark.parametrize("highest", [29, 40_000])
+def test_masks_are_exact(highest):
+    mask = np.random.default_rng(0).integers(0, highest, (5, 7), np.int32)
+    for message in (image(mask, "32SC1", 3, big_endian=True), Message(**messages.mask_fields(mask))):
+        np.testing.assert_array_equal(messages.decode_mask(message), mask)
+
+
 def test_fields_decode_to_what_they_came_from():
     view, camera = tiny_view(np.random.default_rng(1)), tiny_rig().cameras["left"]
     color, depth = Message(**messages.color_fields(view.color)), Message(**messages.depth_fields(view.depth))
@@ -86,13 +116,17 @@ def test_depth_that_does_not_fit_16_bits_is_dropped_rather_than_wrapped():
 @pytest.mark.parametrize(
     ("decode", "message", "cause"),
     [
-        (messages.decode_color, image(RGB, "yuv422"), "yuv422"),
+        (messages.decode_color, image(RGB, "bayer_rggb8"), "bayer_rggb8"),
+        (messages.decode_color, image(RGB[..., :2], "yuv422"), "7 pixels wide"),
         (messages.decode_depth, image(RGB[..., 0], "mono8"), "mono8"),
         (messages.decode_depth, image(RGB[..., 0], "16UC1"), "step 7"),
         (messages.decode_color, Message(**vars(image(RGB, "rgb8")) | {"data": bytes(50)}), "50 bytes"),
         (messages.decode_color, Message(format="jpeg", data=b""), "damaged"),
         (messages.decode_color, Message(format="jpeg", data=b"\xff\xd8 no image"), "damaged"),
-        (messages.decode_depth, Message(format="32FC1; compressedDepth png", data=b""), "raw topic"),
+        (messages.decode_depth, Message(format="16UC1; compressedDepth rvl", data=b""), "raw topic"),
+        (messages.decode_depth, Message(format="32FC1; compressedDepth png", data=b""), "damaged"),
+        (messages.decode_mask, image(RGB, "rgb8"), "mask encoding 'rgb8'"),
+        (messages.decode_color, image(np.zeros((1, 8193), np.uint8), "mono8"), "1 to 8192"),
     ],
 )
 def test_bad_images_are_named(decode, message, cause):

@@ -3,10 +3,19 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from geometry_or_tracker.cli import main
 from geometry_or_tracker.geometry import Camera, DepthCorrection, FrameSet, Quality, Rig, View, rig_to_dict
 
 WIDTH, HEIGHT = 32, 24
 K = [[30.0, 0, 15.2], [0, 31.0, 11.7], [0, 0, 1]]
+
+
+def run(*words):
+    return main([str(word) for word in words])
+
+
+def contents(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
 
 
 def random_pose(rng):

@@ -15,10 +15,13 @@ COMMANDS = {
     "demo": "simulate a room, calibrate it, track, and score the result",
     "rectify": "calibrate a recording's cameras, without a target",
     "tie": "fix a rig's scale and room frame by known points or a known camera",
-    "track": "follow 3D points through a recording",
+    "track": "follow 3D points through recordings",
+    "view": "show a recording and its tracks in Rerun, or save them as .rrd, .mp4 or .gif",
     "convert": "write a recording as a frames folder or a rosbag2",
-    "export": "write a stretch of a track log as an npz",
-    "evaluate": "score tracks against truth",
+    "export": "write tracks as an npz or as CSV, with speeds, path lengths and distances",
+    "evaluate": "score tracks, depth or a calibration",
+    "masks": "the share of labelled tracks that stay on their class in later masks",
+    "tables": "the paper's three tables for a set of scenes",
     "simulate": "write a simulated operating room, with its truth",
 }
 
@@ -53,16 +56,22 @@ def _run(args: argparse.Namespace) -> int:
     from ..geometry import InputError
 
     try:
-        with _warnings_shown(), _terminate_as_interrupt():
+        with warnings_shown(), _terminate_as_interrupt():
             return import_module(f".{args.command}", __name__).run(args)
     except (InputError, OSError) as error:
-        cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
-        print(f"{PROGRAM}: error: {' '.join(cause.splitlines())}", file=sys.stderr)
+        complain(error)
         return 1
 
 
+def complain(error: Exception) -> None:
+    """One line on stderr."""
+    cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else str(error)
+    print(f"{PROGRAM}: error: {' '.join(cause.splitlines())}", file=sys.stderr)
+
+
 @contextmanager
-def _warnings_shown() -> Iterator[None]:
+def warnings_shown() -> Iterator[None]:
+    """The package's warnings go to stderr."""
     logger, handler = logging.getLogger("geometry_or_tracker"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter(f"{PROGRAM}: warning: %(message)s"))
     logger.addHandler(handler)

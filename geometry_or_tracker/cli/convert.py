@@ -1,8 +1,9 @@
 """Write a recording as a frames folder, or as a rosbag2 that `ros2 bag play` replays as Azure Kinect drivers would.
-The calibration and the stamps go with it.
+The calibration, the stamps and any masks go with it.
 """
 
 import argparse
+import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from ..recordings.inputs import read_rig_for
 from .options import add_command, add_recording
 from .progress import counted, open_with_progress
 
-_WRITERS = {"frames": write_frames, "bag": write_bag}
+_log = logging.getLogger(__name__)
 
 
 def add_parser(subparsers: Any) -> None:
@@ -24,8 +25,14 @@ def add_parser(subparsers: Any) -> None:
     parser.add_argument(
         "--rig", type=Path, metavar="rig.json", help="write this calibration instead, and apply its depth correction"
     )
-    parser.add_argument("--to", choices=_WRITERS, required=True, help="the kind of recording to write")
+    parser.add_argument("--to", choices=("frames", "bag"), required=True, help="the kind of recording to write")
     parser.add_argument("--frames", type=int, metavar="N", help="only the first N frames")
+    parser.add_argument(
+        "--jpeg", action="store_true", help="keep a bag's colour as JPEG, which is far smaller than raw"
+    )
+    parser.add_argument(
+        "--distorted", action="store_true", help="give an MM-OR take's lenses the coefficients in its camera files"
+    )
     parser.add_argument("--out", type=Path, required=True, metavar="PATH", help="a new or empty folder")
 
 
@@ -33,12 +40,18 @@ def run(args: argparse.Namespace) -> int:
     """Convert."""
     if args.frames is not None and args.frames < 1:
         raise InputError(f"--frames must be at least 1, not {args.frames}")
-    recording = open_with_progress(args.recording)
+    recording = open_with_progress(args.recording, args.distorted)
     indices = range(len(recording))[: args.frames]
     rig = recording.rig
-    sets: Iterable[FrameSet] = recording.frames(indices)
+    sets: Iterable[FrameSet] = recording.frames(indices, masks=True)
     if args.rig:
         rig, sets = apply_correction(read_rig_for(args.rig, recording), sets)
-    _WRITERS[args.to](args.out, rig, counted(sets, "converting", len(indices)))
+    sets = counted(sets, "converting", len(indices))
+    if args.to == "bag":
+        write_bag(args.out, rig, sets, recording.labels, args.jpeg)
+    else:
+        write_frames(args.out, rig, sets, recording.labels)
+    if losses := recording.losses():
+        _log.warning(losses)
     print(f"Wrote {len(indices)} frames of {len(rig.cameras)} cameras: {args.out}")
     return 0

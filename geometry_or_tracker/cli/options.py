@@ -6,6 +6,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
+from ..presets import preset_values
 from ..settings import Kind, Settings
 
 
@@ -21,9 +22,10 @@ def add_command(subparsers: Any, name: str, description: str | None, *examples: 
     )
 
 
-def add_recording(parser: argparse.ArgumentParser) -> None:
-    """The positional RECORDING."""
-    parser.add_argument("recording", type=Path, metavar="RECORDING", help="a frames folder or a rosbag2")
+def add_recording(parser: argparse.ArgumentParser, several: bool = False) -> None:
+    """The positional RECORDING; with `several`, a list of them."""
+    about = "a frames folder, a rosbag2 or an MM-OR take"
+    parser.add_argument("recording", type=Path, nargs="+" if several else None, metavar="RECORDING", help=about)
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:
@@ -51,6 +53,7 @@ def add_settings(parser: argparse.ArgumentParser, kind: type[Settings], prefix: 
 
 
 def read_settings(args: argparse.Namespace, kind: type[Kind]) -> Kind:
-    """The settings that `add_settings` offered, checked."""
+    """The settings that `add_settings` offered, checked. They win over those of a --preset."""
     values = {entry.name: getattr(args, f"{kind.__name__}.{entry.name}") for entry in fields(kind)}
-    return kind.from_mapping({name: value for name, value in values.items() if value is not None})
+    given = {name: value for name, value in values.items() if value is not None}
+    return kind.from_mapping(preset_values(getattr(args, "preset", "default"), kind) | given)

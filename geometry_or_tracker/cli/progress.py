@@ -33,7 +33,7 @@ def stages() -> Iterator[Callable[[str, float], None]]:
         yield show
 
 
-def open_with_progress(path: Path) -> Recording:
+def open_with_progress(path: Path, distorted: bool = False) -> Recording:
     """A large bag takes a while to index."""
     with stages() as progress:
-        return open_recording(path, progress)
+        return open_recording(path, progress, distorted)

@@ -15,7 +15,7 @@ def located(place: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{place}: {error}") from None
+        raise type(error)(f"{place}: {error}") from None
 
 
 def refuse_unknown(names: Iterable[object], known: Collection[str], kind: str = "key") -> None:

@@ -14,6 +14,12 @@ def replacing(path: Path | str) -> Iterator[Path]:
     draft = path.with_name(f".{os.getpid()}.{path.name}")
     try:
         yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(draft)):  # a failed write names no file
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         draft.unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from . import lens
 from .errors import InputError
-from .frames import View
+from .frames import Mask, View
 
 MAX_CAMERAS = 16
 MAX_IMAGE_SIDE = 8192  # pixels
@@ -60,8 +60,7 @@ class Camera:
     quality: Quality | None = None
 
     def __post_init__(self) -> None:
-        if not (0 < self.width <= MAX_IMAGE_SIDE and 0 < self.height <= MAX_IMAGE_SIDE):
-            raise InputError(f"the image is {self.width}x{self.height}; each side must be 1 to {MAX_IMAGE_SIDE} pixels")
+        check_image_size(self.width, self.height)
         object.__setattr__(self, "K", _checked_intrinsics(self.K))
         object.__setattr__(self, "dist", _checked_distortion(self.dist))
         if self.room_from_camera is not None:
@@ -91,16 +90,27 @@ class Camera:
 
     def check(self, name: str, view: View) -> None:
         """Refuse images that this calibration does not describe."""
-        (height, width), (depth_height, depth_width) = view.color.shape[:2], view.depth.shape
+        (width, height), (depth_height, depth_width) = view.size, view.depth.shape
         if (width, height) != (self.width, self.height):
             raise InputError(
                 f"{name}: colour is {width}x{height}, but its calibration is for {self.width}x{self.height}"
             )
-        if abs(depth_width * height / (depth_height * width) - 1) > 0.02:
+        if not self._same_view(view.depth.shape):
             raise InputError(
                 f"{name}: depth of {depth_width}x{depth_height} is not registered to colour of {width}x{height}; "
                 "use the driver's depth in the colour view"
             )
+        if view.mask is not None:
+            self.check_mask(name, view.mask)
+
+    def check_mask(self, name: str, mask: Mask) -> None:
+        """Refuse a mask that is not of the colour image's view."""
+        if not self._same_view(mask.shape):
+            size = f"{mask.shape[1]}x{mask.shape[0]}"
+            raise InputError(f"{name}: a mask of {size} does not fit colour of {self.width}x{self.height}")
+
+    def _same_view(self, shape: tuple[int, ...]) -> bool:
+        return abs(shape[1] * self.height / (shape[0] * self.width) - 1) <= 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,6 +146,12 @@ class Rig:
             for name, camera in self.cameras.items()
             if camera.room_from_camera is None
         }
+
+
+def check_image_size(width: int, height: int) -> None:
+    """Refuse an image past the limit."""
+    if not (0 < width <= MAX_IMAGE_SIDE and 0 < height <= MAX_IMAGE_SIDE):
+        raise InputError(f"the image is {width}x{height}; each side must be 1 to {MAX_IMAGE_SIDE} pixels")
 
 
 def _numbers(name: str, values: object, shape: tuple[int, ...] | None = None) -> NDArray[np.float64]:

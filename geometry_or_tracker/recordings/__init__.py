@@ -2,12 +2,14 @@
 
 import errno
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from ..geometry import FrameSet, InputError, Rig
 from .corrected import apply_correction
 from .frames_folder import FramesFolder, write_frames
+from .mm_or import Take
+from .mm_or_layout import find_take
 from .queries import read_queries, write_queries
 from .recording import Recording
 from .track_export import export_npz, read_npz, read_npz_rig
@@ -30,24 +32,49 @@ __all__ = [
 BAG_SUFFIXES = (".mcap", ".db3")
 
 
-def open_recording(path: Path | str, progress: Callable[[str, float], None] | None = None) -> Recording:
-    """A frames folder, a rosbag2 folder or one of its files. `progress(stage, fraction)` follows a bag's indexing."""
+def open_recording(
+    path: Path | str, progress: Callable[[str, float], None] | None = None, distorted: bool = False
+) -> Recording:
+    """A frames folder, a rosbag2 folder or one of its files, or an MM-OR take.
+
+    `progress(stage, fraction)` follows a bag's indexing. With `distorted`, an MM-OR take's lenses keep the
+    coefficients in its camera files.
+    """
     path = Path(path)
+    if take := find_take(path):
+        return Take(path, take, distorted)
     if not path.exists():
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))
-    if (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in BAG_SUFFIXES):
+    if bag := _bag_at(path):
         from .bag_reader import Bag
 
-        return Bag(path, progress)
+        return Bag(bag, progress)
     if (path / "rig.json").is_file():
         return FramesFolder(path)
-    if any(file.suffix in BAG_SUFFIXES for file in path.glob("*")):
-        raise InputError(f"{path} has no metadata.yaml: run `ros2 bag reindex` on it, or name its .mcap or .db3 file")
-    raise InputError(f"{path} is neither a frames folder (with rig.json) nor a rosbag2 (with metadata.yaml)")
+    raise InputError(
+        f"{path} is neither a frames folder (with rig.json), a rosbag2 (with metadata.yaml) "
+        "nor an MM-OR take (with camera01.json)"
+    )
 
 
-def write_bag(path: Path | str, rig: Rig, sets: Iterable[FrameSet]) -> None:
-    """Make a rosbag2 at `path`, which must be absent or empty."""
+def write_bag(
+    path: Path | str, rig: Rig, sets: Iterable[FrameSet], labels: Mapping[int, str] | None = None, jpeg: bool = False
+) -> None:
+    """Make a rosbag2 at `path`, which must be absent or empty. `labels` name the classes of any masks."""
     from . import bag_writer
 
-    bag_writer.write_bag(path, rig, sets)
+    bag_writer.write_bag(path, rig, sets, labels, jpeg)
+
+
+def _bag_at(path: Path) -> Path | None:
+    """A recorder that is killed leaves no metadata.yaml, which a bag of one file does not need."""
+    if (path / "metadata.yaml").is_file() or (path.is_file() and path.suffix in BAG_SUFFIXES):
+        return path
+    if path.is_file() and path.suffix == ".bag":
+        raise InputError(f"{path} is a ROS 1 bag; convert it with `rosbags-convert --src FILE --dst FOLDER`")
+    files = (
+        [] if (path / "rig.json").is_file() else [file for file in path.glob("[!.]*") if file.suffix in BAG_SUFFIXES]
+    )
+    if len(files) > 1:
+        raise InputError(f"{path} has no metadata.yaml: run `ros2 bag reindex` on it, or name one .mcap or .db3 file")
+    return files[0] if files else None

@@ -2,14 +2,15 @@
 
 import logging
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..geometry import InputError
-from .messages import COLOR_TOPIC, DEPTH_TOPIC, INFO_TOPIC
+from .messages import COLOR_TOPIC, DEPTH_TOPIC, INFO_TOPIC, MASK_TOPIC
 
 RIG_TOPIC = "/recorded_rig"  # std_msgs/String holding a rig.json: what CameraInfo has no room for
+LABELS_TOPIC = "/recorded_labels"  # likewise: the names of the masks' classes
 _TRANSPORTS = ("", "/compressed", "/compressedDepth")
 _log = logging.getLogger(__name__)
 
@@ -22,6 +23,8 @@ class CameraTopics:
     depth: str  # in the colour image's view
     info: str
     maybe_unregistered: bool = False  # the depth topic keeps its name with registration off
+    mask: str = ""
+    rectified: bool = False  # the colour image is undistorted, so P describes it instead of K and d
 
 
 _LAYOUTS = (
@@ -42,8 +45,13 @@ def check_sqlite_path(path: Path) -> None:
         raise InputError(f"the path of a sqlite3 bag cannot hold {special[0]!r}; use another name or folder")
 
 
-def find_cameras(topics: Collection[str]) -> dict[str, CameraTopics]:
-    """Cameras by name: the last part of the namespace, or all of it where that is not enough."""
+def find_cameras(
+    topics: Collection[str], guess: Callable[[Collection[str]], dict[str, CameraTopics]]
+) -> dict[str, CameraTopics]:
+    """Cameras by name: the last part of the namespace, or all of it where that is not enough.
+
+    `guess` finds those of other drivers, given the namespaces that are taken.
+    """
     found: dict[str, CameraTopics] = {}
     incomplete: dict[str, str] = {}
     for layout in _LAYOUTS:
@@ -54,6 +62,8 @@ def find_cameras(topics: Collection[str]) -> dict[str, CameraTopics]:
                 found[namespace] = CameraTopics(color, depth, info, layout.maybe_unregistered)
             else:
                 incomplete.setdefault(namespace, f"{color} has no {'camera_info' if depth else 'registered depth'}")
+    found |= guess(found)
+    found = {space: replace(own, mask=_recorded(topics, f"{space}/{MASK_TOPIC}")) for space, own in found.items()}
     faults = [fault for namespace, fault in sorted(incomplete.items()) if namespace not in found]
     if not found:
         fault = faults[0] if faults else f"no camera is among its topics ({', '.join(sorted(topics)[:8]) or 'none'})"

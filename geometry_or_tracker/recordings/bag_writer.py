@@ -2,40 +2,43 @@
 
 import json
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Final
 
 import numpy as np
 from rosbags import interfaces
 from rosbags.rosbag2 import Writer
-from rosbags.typesys import Stores, get_typestore
 
 from ..geometry import Camera, FrameSet, InputError, Rig, View, rig_to_dict
 from ..geometry.errors import located
 from . import messages
-from .bag_topics import RIG_TOPIC, check_sqlite_path
+from .bag_access import TYPES
+from .bag_topics import LABELS_TOPIC, RIG_TOPIC, check_sqlite_path
 from .outputs import new_folder, storable
 
 _VERSION: Final = 8  # with sqlite3, the newest that Humble can read
-_TYPES = get_typestore(Stores.ROS2_JAZZY)
 
 
-def write_bag(path: Path | str, rig: Rig, sets: Iterable[FrameSet]) -> None:
-    """Make a bag at `path`, which must be absent or empty. Colour is stored raw, so no pixel changes."""
+def write_bag(
+    path: Path | str, rig: Rig, sets: Iterable[FrameSet], labels: Mapping[int, str] | None = None, jpeg: bool = False
+) -> None:
+    """Make a bag at `path`, which must be absent or empty. Colour is raw, or with `jpeg` the source's own JPEG."""
     namespaces = {name: messages.camera_namespace(name) for name in rig.cameras}
     if len(set(namespaces.values())) < len(namespaces):
         raise InputError(f"the cameras {', '.join(namespaces)} would share topics; name them in letters and digits")
     with _new_bag(Path(path).resolve()) as writer:
         bag = _Topics(writer)
         for number, frames in enumerate(storable(rig, sets)):
-            if number == 0:
-                text = _new("std_msgs/msg/String", data=json.dumps(rig_to_dict(rig)))
-                bag.write(RIG_TOPIC, frames.stamp_ns, text, interfaces.QosDurability.TRANSIENT_LOCAL)
+            for topic, entries in ((RIG_TOPIC, rig_to_dict(rig)), (LABELS_TOPIC, labels)) if number == 0 else ():
+                if entries:
+                    text = _new("std_msgs/msg/String", data=json.dumps(entries))
+                    bag.write(topic, frames.stamp_ns, text, interfaces.QosDurability.TRANSIENT_LOCAL)
             for name, view in frames.views.items():
                 header = _header(frames.stamp_ns, f"{namespaces[name]}_rgb_camera_link")
-                for topic, message in _driver_messages(header, rig.cameras[name], view).items():
+                for topic, message in _driver_messages(header, rig.cameras[name], view, jpeg).items():
                     bag.write(f"/{namespaces[name]}/{topic}", frames.stamp_ns, message)
 
 
@@ -67,12 +70,13 @@ class _Topics:
     ) -> None:
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(
-                topic, message.__msgtype__, typestore=_TYPES, offered_qos_profiles=[_reliable(durability)]
+                topic, message.__msgtype__, typestore=TYPES, offered_qos_profiles=[reliable(durability)]
             )
-        self._writer.write(self._connections[topic], stamp_ns, _TYPES.serialize_cdr(message, message.__msgtype__))
+        self._writer.write(self._connections[topic], stamp_ns, TYPES.serialize_cdr(message, message.__msgtype__))
 
 
-def _reliable(durability: interfaces.QosDurability) -> interfaces.Qos:
+def reliable(durability: interfaces.QosDurability) -> interfaces.Qos:
+    """The profile that a topic of a written bag is played with."""
     unset = interfaces.QosTime(0, 0)
     return interfaces.Qos(
         history=interfaces.QosHistory.KEEP_LAST,
@@ -88,7 +92,7 @@ def _reliable(durability: interfaces.QosDurability) -> interfaces.Qos:
 
 
 def _new(kind: str, **fields: Any) -> Any:
-    return _TYPES.types[kind](**fields)
+    return TYPES.types[kind](**fields)
 
 
 def _header(stamp_ns: int, frame_id: str) -> Any:
@@ -97,14 +101,20 @@ def _header(stamp_ns: int, frame_id: str) -> Any:
     return _new("std_msgs/msg/Header", stamp=stamp, frame_id=frame_id)
 
 
-def _driver_messages(header: Any, camera: Camera, view: View) -> dict[str, Any]:
-    """By topic. CameraInfo comes first, so that a subscriber knows the lens when the first image arrives."""
-    return {
+def _driver_messages(header: Any, camera: Camera, view: View, jpeg: bool) -> dict[str, Any]:
+    """By topic. CameraInfo and any mask come first, so that a subscriber has them when the images arrive."""
+    image = partial(_new, "sensor_msgs/msg/Image", header=header)
+    sent = {
         messages.INFO_TOPIC: _info(header, camera),
         messages.DEPTH_INFO_TOPIC: _info(header, _resized(camera, view.depth.shape)),
-        messages.COLOR_TOPIC: _new("sensor_msgs/msg/Image", header=header, **messages.color_fields(view.color)),
-        messages.DEPTH_TOPIC: _new("sensor_msgs/msg/Image", header=header, **messages.depth_fields(view.depth)),
     }
+    if view.mask is not None:
+        sent[messages.MASK_TOPIC] = image(**messages.mask_fields(view.mask))
+    if jpeg:
+        sent[messages.JPEG_TOPIC] = _new("sensor_msgs/msg/CompressedImage", header=header, **messages.jpeg_fields(view))
+    else:
+        sent[messages.COLOR_TOPIC] = image(**messages.color_fields(view.whole().color))
+    return sent | {messages.DEPTH_TOPIC: image(**messages.depth_fields(view.depth))}
 
 
 def _info(header: Any, camera: Camera) -> Any:

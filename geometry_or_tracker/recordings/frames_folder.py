@@ -1,39 +1,40 @@
-"""The frames folder: rig.json, <camera>/color/000000.jpg and <camera>/depth/000000.png."""
+"""The frames folder: rig.json, <camera>/color/000000.jpg and <camera>/depth/000000.png, and any masks."""
 
+import json
 import logging
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-import cv2
-
 from ..geometry import FrameSet, InputError, Rig, View, write_rig
 from ..geometry.errors import located
 from ..geometry.rig_file import read_stamped_rig
-from .images import color_as_jpeg, decompress_depth, to_millimetres, view_from_compressed
+from .image_files import ImageFiles, ViewFiles
+from .images import as_png, color_as_jpeg, compact_mask, to_millimetres
+from .labels import read_labels
 from .outputs import LAST_STAMP_NS, new_folder, storable
-from .recording import DEFAULT_FPS, Recording, rate_of
+from .recording import DEFAULT_FPS, FIRST_STAMP_NS, rate_of
 
-FIRST_STAMP_NS = 10**9  # of file number 0 where no stamps are listed; to ROS, time 0 means "not set"
+LABELS = "labels.json"
 _SUFFIXES = (".jpg", ".jpeg", ".png")
 _log = logging.getLogger(__name__)
 
 
-class FramesFolder(Recording):
+class FramesFolder(ImageFiles):
     """Files with the same number were taken together. A camera may lack some numbers."""
 
     def __init__(self, path: Path) -> None:
         rig, listed = read_stamped_rig(path / "rig.json")
-        self._files = {name: _paired_files(path / name) for name in rig.cameras}
-        self._numbers = sorted(set().union(*self._files.values()))
+        self._pairs = {name: _paired_files(path / name) for name in rig.cameras}
+        self._numbers = sorted(set().union(*self._pairs.values()))
         if not self._numbers:
             raise InputError(
                 f"{path} holds no frames; expected <camera>/color/000000.jpg and <camera>/depth/000000.png"
             )
         for name in sorted({folder.parent.name for folder in path.glob("*/color")} - set(rig.cameras)):
             _log.warning(f"{path / name} is left out: rig.json has no camera of that name")
-        for name in (name for name, files in self._files.items() if not files):
+        for name in (name for name, files in self._pairs.items() if not files):
             _log.warning(f"{path / name} holds no frames")
         with located(path / "rig.json"):
             stamps = None if listed is None else _listed_stamps(listed, self._numbers)
@@ -46,21 +47,36 @@ class FramesFolder(Recording):
             if stamps[-1] > LAST_STAMP_NS:
                 raise InputError(f"{path}: {self._numbers[-1]} is no frame number; put times in rig.json's stamps_ns")
         super().__init__(path, replace(rig, fps=fps), stamps)
+        self._masks = {
+            name: _numbered_files(path / name / "mask") for name in rig.cameras if (path / name / "mask").is_dir()
+        }
+        for index, number in enumerate(self._numbers):
+            if names := [
+                name for name, masks in self._masks.items() if number in masks and number in self._pairs[name]
+            ]:
+                self.masked[index] = names
+        if self.masked and (path / LABELS).exists():
+            self.labels = read_labels(path / LABELS)
 
-    def _views(self, indices: Sequence[int]) -> Generator[dict[str, View], None, None]:
-        for number in (self._numbers[index] for index in indices):
-            yield {name: self._view(name, *files[number]) for name, files in self._files.items() if number in files}
+    def _files(self, index: int) -> dict[str, ViewFiles]:
+        number = self._numbers[index]
+        return {name: self._files_of(name, number) for name, pairs in self._pairs.items() if number in pairs}
 
-    def _view(self, camera: str, color_name: str, depth_name: str) -> View:
-        color_file, depth_file = self.path / camera / "color" / color_name, self.path / camera / "depth" / depth_name
-        with located(depth_file):
-            depth = decompress_depth(depth_file.read_bytes())
-        with located(color_file):
-            return view_from_compressed(color_file.read_bytes(), depth)
+    def _files_of(self, name: str, number: int) -> ViewFiles:
+        folder, (color, depth), mask = (
+            self.path / name,
+            self._pairs[name][number],
+            self._masks.get(name, {}).get(number),
+        )
+        return ViewFiles(
+            folder / "color" / color,
+            folder / "depth" / depth if depth else None,
+            folder / "mask" / mask if mask else None,
+        )
 
 
-def write_frames(path: Path | str, rig: Rig, sets: Iterable[FrameSet]) -> None:
-    """Make a frames folder at `path`, which must be absent or empty."""
+def write_frames(path: Path | str, rig: Rig, sets: Iterable[FrameSet], labels: Mapping[int, str] | None = None) -> None:
+    """Make a frames folder at `path`, which must be absent or empty. `labels` name the classes of any masks."""
     with new_folder(path) as folder:
         for name in rig.cameras:
             for kind in ("color", "depth"):
@@ -69,15 +85,27 @@ def write_frames(path: Path | str, rig: Rig, sets: Iterable[FrameSet]) -> None:
         for number, frames in enumerate(storable(rig, sets)):
             stamps.append(frames.stamp_ns)
             for name, view in frames.views.items():
-                png = cv2.imencode(".png", to_millimetres(view.depth))[1]
-                (folder / name / "color" / f"{number:06d}.jpg").write_bytes(color_as_jpeg(view))
-                (folder / name / "depth" / f"{number:06d}.png").write_bytes(png.tobytes())
+                _write_view(folder / name, number, view)
         write_rig(folder / "rig.json", rig, stamps)
+        if labels:
+            (folder / LABELS).write_text(json.dumps(labels, indent=1) + "\n")
+
+
+def _write_view(camera: Path, number: int, view: View) -> None:
+    (camera / "color" / f"{number:06d}.jpg").write_bytes(color_as_jpeg(view))
+    (camera / "depth" / f"{number:06d}.png").write_bytes(as_png(to_millimetres(view.depth)))
+    if view.mask is not None:
+        (camera / "mask").mkdir(exist_ok=True)
+        (camera / "mask" / f"{number:06d}.png").write_bytes(as_png(compact_mask(view.mask)))
 
 
 def _paired_files(camera: Path) -> dict[int, tuple[str, str]]:
-    """The names of the colour and the depth file by frame number."""
-    color, depth = _numbered_files(camera / "color"), _numbered_files(camera / "depth")
+    """The names of the colour and the depth file by frame number. A camera may have no depth at all."""
+    color = _numbered_files(camera / "color")
+    if not (camera / "depth").exists():
+        _log.warning(f"{camera / 'depth'} is missing, so {camera.name} is read as a camera without depth")
+        return {number: (name, "") for number, name in color.items()}
+    depth = _numbered_files(camera / "depth")
     paired, lone = color.keys() & depth.keys(), sorted(color.keys() ^ depth.keys())
     if lone:
         kind, files, other = ("color", color, "depth") if lone[0] in color else ("depth", depth, "color")

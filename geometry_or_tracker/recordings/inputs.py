@@ -1,16 +1,22 @@
-"""Check a rig against its recording, and keep outputs off inputs."""
+"""Check a rig against its recording, and keep outputs off inputs, and tell when a recording has changed."""
 
+import hashlib
 import logging
 import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ..geometry import InputError, Rig, read_rig
 from ..geometry.errors import located
+from .mm_or_layout import find_take
 from .recording import Recording
 
-_RECORDED_NAMES = ("rig.json", "metadata.yaml")
-_RECORDED_SUFFIXES = (".jpg", ".jpeg", ".png", ".mcap", ".db3", ".zstd")
+_RECORDED = re.compile(  # the name of a file that a recording of some kind consists of
+    r"(rig|labels|camera\d\d|timestamp\w*)\.json|metadata\.yaml|.*\.(jpe?g|png|tiff|mcap|db3|zstd)", re.IGNORECASE
+)
 _log = logging.getLogger(__name__)
 
 
@@ -35,16 +41,46 @@ def check_output(path: Path, *inputs: Path | None) -> None:
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file")
     for source in inputs:
-        if source is not None and source.exists() and path.exists() and _belongs_to(path, source):
+        if source and path.exists() and any(_belongs_to(path, part) for part in _parts(source)):
             raise InputError(f"{path} is an input of this command; choose another name")
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise InputError(f"{path} cannot be written: {folder} is not a folder that you may write to")
 
 
+def fingerprint(recording: Path) -> str:
+    """Changes when any of a recording's files does, without reading them."""
+    digest = hashlib.sha256()
+    for part in _parts(recording):
+        for name, status in _files(part) if part.is_dir() else [("", part.stat())]:
+            digest.update(repr((name, status.st_size, status.st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
+def _parts(source: Path) -> list[Path]:
+    """The files and folders of an input. An MM-OR take's index and images lie apart."""
+    parts = [source]
+    with suppress(InputError):  # opening it will say what is wrong
+        if take := find_take(source):
+            parts = [take.folder, *filter(None, [take.index])]
+    return [part for part in parts if part.exists()]
+
+
+def _files(folder: Path, levels: int = 3) -> Iterator[tuple[str, os.stat_result]]:
+    """Its recorded files, each with its path inside the folder."""
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if entry.is_file() and _RECORDED.fullmatch(entry.name):
+            yield entry.name, entry.stat()
+        elif levels > 1 and entry.is_dir() and os.access(entry, os.R_OK):
+            yield from ((f"{entry.name}/{name}", status) for name, status in _files(Path(entry), levels - 1))
+
+
 def _belongs_to(path: Path, source: Path) -> bool:
     if not source.is_dir():
         return path.samefile(source)
-    if path.suffix.lower() in _RECORDED_SUFFIXES:
-        return source.resolve() in (path.parent.resolve() / path.name).parents
-    return any((source / name).exists() and path.samefile(source / name) for name in _RECORDED_NAMES)
+    if not (recorded := _RECORDED.fullmatch(path.name)):
+        return False
+    if not recorded[2]:  # one of those at its top
+        return (source / path.name).exists() and path.samefile(source / path.name)
+    folders = (source, *source.glob("*/"), *source.glob("*/*/"))  # any of them may be a link
+    return any(path.parent.samefile(folder) for folder in folders if folder.is_dir())

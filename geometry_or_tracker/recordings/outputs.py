@@ -1,5 +1,6 @@
 """Write a folder so that it appears whole or not at all, and never in place of someone's files."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ from ..geometry import FrameSet, InputError, Rig
 from ..geometry.errors import refuse_unknown
 
 LAST_STAMP_NS = 2**31 * 10**9 - 1  # ROS counts seconds in an int32
+_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -23,14 +25,21 @@ def new_folder(path: Path | str) -> Iterator[Path]:
     try:
         yield holder / path.name  # a bag names its files after its folder
         (holder / path.name).replace(path)
+    except OSError as error:
+        if error.errno and not error.filename:  # a failed write names no file
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        raise
     finally:
         shutil.rmtree(holder)
 
 
 def storable(rig: Rig, sets: Iterable[FrameSet]) -> Iterator[FrameSet]:
-    """`sets`, refusing whatever could not be read back."""
+    """`sets`, refusing whatever could not be read back. One without views cannot be stored, and is passed over."""
     last = -1
     for frames in sets:
+        if not frames.views:
+            _log.warning("a frame with no usable view is left out, so the frames after it move up by one")
+            continue
         if not last < frames.stamp_ns <= LAST_STAMP_NS:
             raise InputError(f"stamps must be rising ROS times, but {frames.stamp_ns} ns follows {last} ns")
         last = frames.stamp_ns

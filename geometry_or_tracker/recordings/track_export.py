@@ -28,6 +28,10 @@ _FIELDS = {  # array: its field in the log, and its value where a track is absen
 }
 
 
+class TooLarge(InputError):
+    """More than an npz may hold."""
+
+
 def export_npz(log_path: Path | str, npz_path: Path | str, first: int = 0, last: int | None = None) -> tuple[int, int]:
     """Write frames `first` to `last`, both included, and return how many frames and tracks that was."""
     log_path, npz_path = Path(log_path), Path(npz_path)
@@ -82,7 +86,7 @@ def _extent(db: sqlite3.Connection, span: tuple[int, int], path: Path) -> tuple[
     for frame, _, _, rows in _instants(db, span):
         ids.update(rows["id"].tolist())
         if frames and (len(frames) + 1) * len(ids) > MAX_SAMPLES:
-            raise InputError(
+            raise TooLarge(
                 f"an npz holds at most {MAX_SAMPLES:,} frames times tracks. The log has them all; take it in parts: "
                 f"geometry-or-tracker export {shlex.quote(str(path))} --first {frames[0]} --last {frames[-1]} "
                 "--out part.npz"

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from threading import Lock
@@ -27,33 +27,39 @@ _SCHEMA = f"""
     CREATE TABLE rigs (revision INTEGER NOT NULL, json TEXT NOT NULL);
     CREATE TABLE tracks (id INTEGER PRIMARY KEY, label TEXT NOT NULL, query_frame INTEGER);
     CREATE TABLE frames (frame INTEGER NOT NULL, stamp_ns INTEGER NOT NULL, revision INTEGER NOT NULL, tracks BLOB);
+    CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT NOT NULL);
     CREATE INDEX by_frame ON frames (frame);
     COMMIT;
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
 """
+_APPENDING = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
 
 
 class TrackLog:
-    """Writes a new log. Any thread may call it."""
+    """Writes a new log, or with `resume_at` goes on in one from that frame. Any thread may call it."""
 
-    def __init__(self, path: Path | str) -> None:
+    def __init__(self, path: Path | str, resume_at: int | None = None) -> None:
         self.path = Path(path)
         self.path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            self.path.touch(exist_ok=False)
+            self.path.touch(exist_ok=resume_at is not None)
         except FileExistsError:
             raise InputError(f"{path} already exists; remove it or choose another name") from None
         self._lock, self._alive = Lock(), np.zeros(0, np.uint32)
         self._db = sqlite3.connect(self.path, check_same_thread=False)
         with self._transaction():
-            self._db.executescript(_SCHEMA)
+            self._db.executescript(_SCHEMA + _APPENDING if resume_at is None else _APPENDING)
+            self._db.execute("DELETE FROM frames WHERE frame >= ?", (resume_at,))
 
     def __enter__(self) -> "TrackLog":
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def add_notes(self, notes: Mapping[str, str]) -> None:
+        """Keep facts about the whole run."""
+        with self._transaction():
+            self._db.executemany("INSERT OR REPLACE INTO notes VALUES (?, ?)", notes.items())
 
     def add_rig(self, rig: Rig) -> None:
         """Keep a calibration that later frames refer to by its revision."""
@@ -98,6 +104,19 @@ def is_track_log(path: Path) -> bool:
     """Whether TrackLog wrote this file."""
     with path.open("rb") as file:
         return file.read(72)[68:] == _APPLICATION_ID
+
+
+def read_notes(path: Path) -> dict[str, str]:
+    """Empty if there is no log that can be read."""
+    with suppress(InputError, FileNotFoundError), reading(path) as db:
+        return dict(db.execute("SELECT name, value FROM notes").fetchall())
+    return {}
+
+
+def last_frame(path: Path) -> int:
+    """-1 if the log has none."""
+    with reading(path) as db:
+        return db.execute("SELECT coalesce(max(frame), -1) FROM frames").fetchone()[0]
 
 
 def remove_log(path: Path) -> None:
