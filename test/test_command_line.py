@@ -128,6 +128,26 @@ def test_track_evaluate_and_export(scene_folder, tracking, tmp_path, capsys):
     np.testing.assert_array_equal(np.load(tmp_path / "part.npz")["xyz"], first["xyz"][2:5])
 
 
+@pytest.mark.parametrize("point", ["0,0,-3", "14,0,1", "8,-12,25"])
+def test_a_query_outside_the_room_is_refused_by_its_line(scene_folder, tracking, tmp_path, capsys, point):
+    (tmp_path / "q.csv").write_text(f"frame,x,y,z\n0,0,0,1\n3,{point}\n")
+    assert run("track", scene_folder, *tracking[:3], tmp_path / "q.csv", "--out", tmp_path / "t.npz") == 1
+    assert f"q.csv: line 3: ({point.replace(',', ', ')}) is outside the room" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("depth_unit", "pose_unit"), [(0.01, 1), (0.001, 0.01), (0.001, 0.001)])
+def test_depth_and_poses_of_different_scales_are_refused(
+    simulation, frame_sets, tmp_path, capsys, depth_unit, pose_unit
+):
+    rig, stretch = simulation.true_rig, np.ones((4, 4))
+    stretch[:3, 3] /= pose_unit
+    cameras = {name: replace(c, room_from_camera=c.room_from_camera * stretch) for name, c in rig.cameras.items()}
+    views = {name: replace(view, depth=view.depth * 0.001 / depth_unit) for name, view in frame_sets[0].views.items()}
+    write_frames(room := tmp_path / "room", replace(rig, cameras=cameras), [replace(frame_sets[0], views=views)])
+    assert run("track", room, "--rig", room / "rig.json", "--out", tmp_path / "t.npz") == 1
+    assert "poses must be in metres, and 16-bit depth in millimetres" in capsys.readouterr().err
+
+
 def test_pixels_of_an_unplaced_camera_keep_their_columns(simulation, scene_folder, tracking, tmp_path, capsys):
     rig, queries, truth = simulation.true_rig, simulation.pixel_queries(), simulation.truth()
     name = queries[0].at.camera

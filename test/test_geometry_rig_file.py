@@ -46,6 +46,7 @@ def test_the_least_that_a_file_needs(tmp_path, extra):
     [
         ({"K": None}, "K is missing"),
         ({"K": np.transpose(K).tolist()}, "transposed"),
+        ({"K": [[0.9, 0, 0.5], [0, 1.2, 0.5], [0, 0, 1]]}, "cannot be in pixels"),
         ({"K": [1, 2, 3]}, "3 rows of 3"),
         ({"K": [[1, 2], [3]]}, "equal length"),
         ({"width": "32"}, "width must be a number"),

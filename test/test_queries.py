@@ -36,6 +36,12 @@ def test_pixels_need_no_label_and_ignore_a_cameras_letter_case(tmp_path):
     assert read(tmp_path, "frame,camera,u,v\n2,LEFT,31,0.5") == [Query(Pixel("left", 31, 0.5), 2)]
 
 
+@pytest.mark.parametrize("u", ["1,011.25", "1.011,25", "1\N{NO-BREAK SPACE}011,25"])
+def test_thousands_may_be_grouped_where_that_is_plain(tmp_path, u):
+    (tmp_path / "q.csv").write_text(f"frame;camera;u;v\n1 200;left;{u};1,250", encoding="utf-8")
+    assert read_queries(tmp_path / "q.csv") == [Query(Pixel("left", 1011.25, 1.25), 1200)]
+
+
 def test_other_columns_are_named_and_ignored(tmp_path, caplog):
     assert read(tmp_path, "frame,x,y,z,lable\n0,1,2,3,saw") == [Query((1, 2, 3), 0)]
     assert "lable" in caplog.text
@@ -68,6 +74,8 @@ def test_round_trip_of_points_pixels_and_awkward_labels(tmp_path):
         ("frame,x,y,z\n-1,1,2,3", "whole number"),
         ("frame,x,y,z\n0.5,1,2,3", "whole number"),
         ("frame;x;y;z\n1.000;1;2;3", "ambiguous"),
+        ('frame,camera,u,v\n0,left,"1,011",3', "line 2: u '1,011' is ambiguous"),
+        ("frame;camera;u;v\n0;left;3;1.011", "line 2: v '1.011' is ambiguous"),
         ('frame,x,y,z,label\n0,1,2,3,"saw\n0,1,2,3,drill\n', "quote"),
         ("frame,camera,u,v\n0,lft,1,1", "line 2: unknown camera 'lft'; did you mean 'left'"),
         ("frame,camera,u,v\n0,left,32,1", "outside the 32x24 image of left"),

@@ -90,7 +90,10 @@ def _camera_from_dict(entry: Any) -> Camera:
                 _number(entry["quality"], key)
     size = _whole(entry, "width"), _whole(entry, "height")
     dist: Any = entry.get("dist") or []
-    return Camera(*size, entry["K"], dist, entry.get("room_from_camera"), depth, quality)
+    camera = Camera(*size, entry["K"], dist, entry.get("room_from_camera"), depth, quality)
+    if camera.K[0, 0] < camera.width / 20:  # a view of 170 degrees
+        raise InputError(f"K's focal length of {camera.K[0, 0]:g} cannot be in pixels, at a width of {camera.width}")
+    return camera
 
 
 @contextmanager

@@ -72,9 +72,9 @@ def _bag_at(path: Path) -> Path | None:
         return path
     if path.is_file() and path.suffix == ".bag":
         raise InputError(f"{path} is a ROS 1 bag; convert it with `rosbags-convert --src FILE --dst FOLDER`")
-    files = (
-        [] if (path / "rig.json").is_file() else [file for file in path.glob("[!.]*") if file.suffix in BAG_SUFFIXES]
-    )
+    files = [file for file in path.glob("[!.]*") if file.suffix in BAG_SUFFIXES]
+    if any(path.glob("*/color")):  # a frames folder that also holds a bag
+        return None
     if len(files) > 1:
         raise InputError(f"{path} has no metadata.yaml: run `ros2 bag reindex` on it, or name one .mcap or .db3 file")
     return files[0] if files else None

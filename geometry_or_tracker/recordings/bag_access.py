@@ -30,7 +30,8 @@ def opened(path: Path) -> Iterator[Reader]:
         except (InputError, OSError, MemoryError):
             raise
         except Exception as error:  # rosbags lets its storage libraries' own errors through
-            raise InputError(f"the bag is damaged or unfinished ({error}); `ros2 bag reindex` may help") from error
+            advice = "`mcap recover` or `ros2 bag reindex` may help"
+            raise InputError(f"the bag is damaged or unfinished ({error}); {advice}") from error
 
 
 def raw_messages(

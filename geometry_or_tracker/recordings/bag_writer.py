@@ -12,7 +12,7 @@ import numpy as np
 from rosbags import interfaces
 from rosbags.rosbag2 import Writer
 
-from ..geometry import Camera, FrameSet, InputError, Rig, View, rig_to_dict
+from ..geometry import Camera, FrameSet, InputError, Rig, View, rig_to_dict, write_rig
 from ..geometry.errors import located
 from . import messages
 from .bag_access import TYPES
@@ -31,6 +31,7 @@ def write_bag(
         raise InputError(f"the cameras {', '.join(namespaces)} would share topics; name them in letters and digits")
     with _new_bag(Path(path).resolve()) as writer:
         bag = _Topics(writer)
+        _write_launch_files(writer.path, rig, jpeg)
         for number, frames in enumerate(storable(rig, sets)):
             for topic, entries in ((RIG_TOPIC, rig_to_dict(rig)), (LABELS_TOPIC, labels)) if number == 0 else ():
                 if entries:
@@ -40,6 +41,14 @@ def write_bag(
                 header = _header(frames.stamp_ns, f"{namespaces[name]}_rgb_camera_link")
                 for topic, message in _driver_messages(header, rig.cameras[name], view, jpeg).items():
                     bag.write(f"/{namespaces[name]}/{topic}", frames.stamp_ns, message)
+
+
+def _write_launch_files(folder: Path, rig: Rig, jpeg: bool) -> None:
+    """What live.launch.py needs to take the bag from `ros2 bag play`. JSON is YAML too."""
+    color = {"color": messages.JPEG_TOPIC} if jpeg else {}
+    listed = "".join(f"  - {json.dumps({'name': name} | color)}\n" for name in rig.cameras)
+    (folder / "cameras.yaml").write_text(f"cameras:\n{listed}")
+    write_rig(folder / "rig.json", rig)
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from .mm_or_layout import find_take
 from .recording import Recording
 
 _RECORDED = re.compile(  # the name of a file that a recording of some kind consists of
-    r"(rig|labels|camera\d\d|timestamp\w*)\.json|metadata\.yaml|.*\.(jpe?g|png|tiff|mcap|db3|zstd)", re.IGNORECASE
+    r"(rig|labels|camera\d\d|timestamp\w*)\.json|(?:metadata|cameras)\.yaml|.*\.(jpe?g|png|tiff|mcap|db3|zstd)",
+    re.IGNORECASE,
 )
 _log = logging.getLogger(__name__)
 

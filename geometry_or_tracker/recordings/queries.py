@@ -5,7 +5,7 @@ import io
 import logging
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 
@@ -18,12 +18,15 @@ from ..track.results import MAX_TRACKS, Pixel, Query
 _POINT, _PIXEL = ("x", "y", "z"), ("camera", "u", "v")
 _COLUMNS = ("frame", *_POINT, *_PIXEL, "label")
 _UNIT = re.compile(r"\s*[(\[](\w+)[)\]]$")  # as in "x (m)"
+_GROUPED = re.compile(r"^([1-9]\d{0,2})(?:\s(?=\d{3}\b)|,(?=\d{3}\.)|\.(?=\d{3},))")  # 1 011 or 1,011.5 or 1.011,5
 _TITLE_LINES = 20  # at most, above the header
 _log = logging.getLogger(__name__)
 
 
-def read_queries(path: Path | str, rig: Rig | None = None, frames: int | None = None) -> list[Query]:
-    """In the file's order. They are checked against `rig` and the number of `frames`, where those are given."""
+def read_queries(
+    path: Path | str, rig: Rig | None = None, frames: int | None = None, check: Callable[[Query], None] | None = None
+) -> list[Query]:
+    """In the file's order. They are checked against `rig`, the number of `frames` and by `check`, where given."""
     queries: list[Query] = []
     with located(path):
         try:
@@ -34,8 +37,10 @@ def read_queries(path: Path | str, rig: Rig | None = None, frames: int | None = 
             with located(f"line {line}"):
                 if len(queries) == MAX_TRACKS:
                     raise InputError(f"at most {MAX_TRACKS} queries can be tracked at once")
-                at = _place(cells, rig)
-                queries.append(Query(at, _frame(cells["frame"], frames), cells.get("label", "")))
+                frame = _frame(cells["frame"], frames)
+                queries.append(Query(_place(cells, rig), frame, cells.get("label", "")))
+                if check:
+                    check(queries[-1])
         if not queries:
             raise InputError("there are no queries below the header")
     return queries
@@ -73,7 +78,10 @@ def _rows(text: str) -> Iterator[tuple[int, dict[str, str]]]:
                 )
             if any("\n" in cell and cell.count(delimiter) >= 3 for cell in cells):
                 raise InputError(f"line {line}: a quote opened above has swallowed the rows up to here")
-            yield line, dict(zip(columns, cells + [""] * len(columns), strict=False))
+            named = dict(zip(columns, cells + [""] * len(columns), strict=False))
+            with located(f"line {line}"):
+                _refuse_ambiguous(named, thousands="." if delimiter == ";" else ",")
+            yield line, named
     except csv.Error as error:
         raise InputError(f"line {above + reader.line_num}: {error}") from None
 
@@ -106,17 +114,25 @@ def _check_columns(columns: list[str]) -> None:
         _log.warning(f"the queries' columns {', '.join(others)} are ignored; only {', '.join(_COLUMNS)} are read")
 
 
+def _refuse_ambiguous(cells: dict[str, str], thousands: str) -> None:
+    """Frames and pixels can pass 1000, so 1,200 may mean that. `thousands` is what such a file would group with."""
+    for column, pattern in (
+        ("frame", r"[1-9]\d{0,2}[.,]\d{3}"),
+        *((axis, rf"[1-8][{thousands}]\d{{3}}") for axis in "uv"),
+    ):
+        if re.fullmatch(pattern, cells.get(column, "")):
+            raise InputError(f"{column} {cells[column]!r} is ambiguous; write it without a thousands separator")
+
+
 def _number(column: str, text: str) -> float:
-    """With a decimal point or a decimal comma; no value here is large enough for a thousands separator."""
-    plain = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    """With a decimal point or a decimal comma, and thousands grouped by the other one or by a space."""
+    plain = _GROUPED.sub(r"\1", text).replace(",", ".").replace("\N{MINUS SIGN}", "-")
     if not re.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", plain) or not math.isfinite(float(plain)):
         raise InputError(f"{column} must be a number, not {text!r}" if text else f"{column} is empty")
     return float(plain)
 
 
 def _frame(text: str, frames: int | None) -> int:
-    if re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
-        raise InputError(f"frame {text!r} is ambiguous; write it without a separator")
     frame = _number("frame", text)
     if frame < 0 or not frame.is_integer():
         raise InputError(f"frame must be a whole number from 0, not {text}")

@@ -8,6 +8,7 @@ from ...backends import make_rectifier, make_tracker, preload
 from ...geometry import InputError, Rig
 from ...geometry.errors import located, refuse_unknown
 from ...recordings import Recording, read_queries
+from ...recordings.extent import Extent
 from ...recordings.image_files import read_mask
 from ...recordings.inputs import check_output, read_rig_for
 from ...recordings.masks import check_classes, queries_from_mask, queries_from_masks
@@ -48,7 +49,11 @@ def read_inputs(job: Job) -> Inputs:
     """Everything that can be refused at little cost is refused here."""
     recording = open_with_progress(job.recording)
     rig = read_rig_for(job.rig, recording) if job.rig else recording.rig
-    queries = read_queries(job.queries, rig, len(recording)) if job.queries else []
+    extent = Extent(recording, rig)
+    if job.rig:
+        with located(job.rig):
+            extent.check_scale()
+    queries = read_queries(job.queries, rig, len(recording), extent.check) if job.queries else []
     if job.video:
         check_video(job.video, len(recording))
     if not job.rig and _has_points(queries) and not recording.rig.placed:
