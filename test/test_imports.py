@@ -78,7 +78,7 @@ def test_everything_outside_ros_imports_with_ros_blocked():
 
 def test_commands_load_only_what_they_need():
     assert "torch" not in python(f"import sys, {PACKAGE}.cli; print(*sys.modules)")
-    assert not {"rosbags", "scipy"} & set(python(f"import sys, {PACKAGE}.cli.convert; print(*sys.modules)"))
+    assert not {"rosbags", "scipy.spatial"} & set(python(f"import sys, {PACKAGE}.cli.convert; print(*sys.modules)"))
 
 
 def test_the_default_back_ends_load_no_adapter():

@@ -20,7 +20,8 @@ from geometry_or_tracker.backends.mvtracker import scene
 from geometry_or_tracker.backends.mvtracker.network import untrained
 from geometry_or_tracker.backends.settings import INPUTS
 from geometry_or_tracker.cli import main
-from geometry_or_tracker.evaluate import rig_errors
+from geometry_or_tracker.evaluate import rig_errors, score_tracks
+from geometry_or_tracker.evaluate.tracks import THRESHOLDS
 from geometry_or_tracker.geometry import InputError, lens, read_rig, rigid
 from geometry_or_tracker.simulate import Simulation, SimulationSettings
 from geometry_or_tracker.track import Query
@@ -112,6 +113,23 @@ def test_upstream_lifts_our_images_to_our_points(mvtracker_weights, clip):
     assert (rigid.transform(scene_from_room.inverse(), theirs) - ours).nan_to_num().abs().max() < 1e-3
 
 
+@pytest.mark.parametrize("name", THRESHOLDS)
+def test_our_figures_are_those_of_mvtracker_s_own_scorer(name):
+    rng = np.random.default_rng(0)
+    xyz, start, visible = np.float32(rng.normal(size=(30, 40, 3))), rng.integers(0, 10, 40), rng.random((30, 40)) < 0.8
+    found, said = np.float32(rng.normal(xyz, 0.1)), rng.random(visible.shape) < 0.7
+    queried = start, np.arange(40)
+    visible[queried], found[queried] = True, xyz[queried]
+    with upstream.importing("mvtracker", [], [upstream.MVTRACKER], CODE):
+        scorer = import_module("mvtracker.evaluation.metrics").compute_metrics
+    given = np.column_stack([np.float32(start), xyz[queried]]), ~visible, xyz, ~said, found
+    theirs = scorer(*(torch.tensor(array)[None] for array in given), distance_thresholds=THRESHOLDS[name])
+    ours = score_tracks(found, said, {"xyz": xyz, "visible": visible, "start": start})
+    keys = {f"AJ_{name}": "average_jaccard", f"delta_{name}": "average_pts_within_thresh"}
+    for figure, key in (keys | {"OA": "occlusion_accuracy", "MTE_cm": "mte_visible"}).items():
+        assert ours[figure] == pytest.approx(100 * float(theirs[f"{key}_per_track"].mean()), abs=1e-3)
+
+
 def test_incomplete_weights_are_refused(mvtracker_weights, mapanything_weights, tmp_path):
     torch.save(dict(list(torch.load(mvtracker_weights)["model"].items())[:5]), tmp_path / "part.pth")
     (tmp_path / "page.pth").write_text("<html>")
@@ -123,7 +141,7 @@ def test_incomplete_weights_are_refused(mvtracker_weights, mapanything_weights, 
         preload(settings)
     (tmp_path / "config.json").symlink_to(f"{mapanything_weights}/config.json")
     import_module("safetensors.torch").save_file({"scale_token": torch.zeros(384)}, tmp_path / "model.safetensors")
-    with pytest.raises(InputError, match=r"model\.safetensors"):
+    with pytest.raises(InputError, match=r"model\.safetensors lacks"):
         preload(settings)
 
 
@@ -187,16 +205,8 @@ def test_the_paper_s_pipeline_runs_on_colour_alone(mvtracker_weights, mapanythin
     Simulation(SimulationSettings(cameras=2, width=176, frames=2, tracks=8, hints="none")).write(room)
     for folder in list(room.glob("*/depth")):
         shutil.rmtree(folder)
-    options = [
-        "--rectifier",
-        "mapanything",
-        "--mapanything-inputs",
-        "rgb",
-        "--mapanything-poses",
-        "direct",
-        "--tracker",
-        "mvtracker",
-    ]
+    options = ["--rectifier", "mapanything", "--mapanything-inputs", "rgb", "--mapanything-poses", "direct"]
+    options += ["--tracker", "mvtracker"]
     options += ["--model-code", CODE, "--mapanything-weights", mapanything_weights, "--mvtracker-iterations", "1"]
     options += ["--mvtracker-weights", mvtracker_weights, "--queries", str(room / "queries.csv")]
     assert main(["track", str(room), *options, "--out", str(tmp_path / "tracks.npz")]) == 0

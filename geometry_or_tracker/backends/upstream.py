@@ -3,6 +3,7 @@
 import shutil
 import sys
 import tempfile
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
@@ -84,4 +85,4 @@ def importing(model: str, packages: Sequence[str], sources: Sequence[Source], ch
 
 def first_line(error: Exception) -> str:
     """The gist of another library's error."""
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:160]
+    return textwrap.shorten((str(error).strip() or type(error).__name__).splitlines()[0], 160, placeholder=" ...")

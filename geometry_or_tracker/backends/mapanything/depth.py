@@ -70,7 +70,7 @@ def scale_to_sensors(
     found: Mapping[str, Prediction], cameras: Mapping[str, Camera], views: Mapping[str, View]
 ) -> float | None:
     """The factor that brings the model's depth to that of these views' sensors, if they overlap."""
-    ratios = [np.zeros(0)]
+    ratios: list[np.ndarray] = [np.zeros(0)]
     for name, view in views.items():
         depth = found[name].depth
         measured = measured_depth(cameras[name], view, depth.shape)

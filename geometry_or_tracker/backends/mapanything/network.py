@@ -77,9 +77,16 @@ def _weights_folder(weights: str) -> Path:
 
 
 def _pretrained(kind: Any, folder: Path) -> Any:
-    """Strictly: by default, weights that the file lacks would stay random."""
+    """Upstream would leave the weights that the file lacks random, and say nothing."""
+    safetensors = import_module("safetensors")
     try:
-        return kind.from_pretrained(str(folder), strict=True)
-    except (OSError, RuntimeError, TypeError, ValueError, import_module("safetensors").SafetensorError) as error:
+        model = kind.from_pretrained(str(folder))
+        stored = set(safetensors.safe_open(folder / "model.safetensors", "pt").keys())
+    except (OSError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
         cause = first_line(error)
         raise InputError(f"{folder} lacks MapAnything's config.json and model.safetensors ({cause})") from None
+    weights = model.state_dict(keep_vars=True)
+    loaded = {id(tensor) for name, tensor in weights.items() if name in stored}  # some go by several names
+    if missing := [name for name, tensor in weights.items() if id(tensor) not in loaded]:
+        raise InputError(f"{folder / 'model.safetensors'} lacks {len(missing)} weights, such as {missing[0]}")
+    return model

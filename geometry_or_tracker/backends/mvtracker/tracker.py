@@ -37,6 +37,14 @@ class MVTracker:
         self._network, self._settings, self._scout = network, settings, scout
         self._forget()
 
+    def _forget(self) -> None:
+        self._stream = Stream(self._network, self._settings.mvtracker_iterations, self.device)
+        self._scene_from_room: Tensor | None = None
+        self._pending: deque[tuple[Tracks, Tensor]] = deque()  # the scout's results, with room_from_scene
+        self._started: NDArray[np.uint32] = np.zeros(0, np.uint32)
+        self._last: tuple[Tracks, Tensor] | None = None  # the latest report, and its positions in the scene
+        self._size, self._clouds, self._support = (0, 0), 0, self._ids(np.zeros(0))
+
     def add(self, queries: Sequence[Query]) -> list[int]:
         """Ids for the queries, each of which starts at its frame."""
         return self._scout.add(queries)
@@ -81,14 +89,6 @@ class MVTracker:
     def flush(self) -> list[Tracks]:
         """The results still owed, up to the last cloud."""
         return self._reports(self._stream.flush())
-
-    def _forget(self) -> None:
-        self._stream = Stream(self._network, self._settings.mvtracker_iterations, self.device)
-        self._scene_from_room: Tensor | None = None
-        self._pending: deque[tuple[Tracks, Tensor]] = deque()  # the scout's results, with room_from_scene
-        self._started: NDArray[np.uint32] = np.zeros(0, np.uint32)
-        self._last: tuple[Tracks, Tensor] | None = None  # the latest report, and its positions in the scene
-        self._size, self._clouds, self._support = (0, 0), 0, self._ids(np.zeros(0))
 
     def _ids(self, ids: NDArray) -> Tensor:
         return torch.from_numpy(ids.astype(np.int64)).to(self.device)

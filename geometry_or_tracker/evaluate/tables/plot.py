@@ -63,7 +63,7 @@ def _series(
 
 
 def _legend(labels: Sequence[str]) -> Iterator[str]:
-    keys = [(label, "M-7-7h14v14h-14z", colour, colour) for label, colour in _CURVES.values()]
+    keys = [(label, "M-9-2h18v4h-18z", colour, colour) for label, colour in _CURVES.values()]
     keys += [("True rig, turned wrong", "M-9 0h18", "#444", "none")]
     keys += [(label, shape, "#444", "none") for label, shape in zip(labels, _SHAPES, strict=False)]
     for row, (label, shape, colour, fill) in enumerate(keys):
