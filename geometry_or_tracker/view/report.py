@@ -44,8 +44,8 @@ def write_report(
 
 
 def _fullest(sets: Sequence[FrameSet]) -> FrameSet:
-    """The set with the most cameras, and any other camera's view from another."""
-    ordered = sorted(sets, key=lambda frames: len(frames.views))
+    """The first set with the most cameras, and any other camera's view from another."""
+    ordered = sorted(sets[::-1], key=lambda frames: len(frames.views))
     return FrameSet(ordered[-1].stamp_ns, {name: view for frames in ordered for name, view in frames.views.items()})
 
 

@@ -21,9 +21,9 @@ from .playback import Playback
 WIDTH = 1440
 MOST_GIF_FRAMES = 300  # they are all held in memory, to choose one palette
 SUFFIXES = (".mp4", ".gif")
-_NOISE = 16  # grey levels
+_NOISE = 20  # grey levels
 _TICK = Fraction(1, 3000)  # seconds
-_POINTS_A_PIXEL = 0.2  # of the whole picture
+_POINTS = 250_000
 
 Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # wraps items, given a title and their number
 
@@ -71,7 +71,7 @@ def film_playback(path: Path, playback: Playback, film: Film, progress: Progress
 def _frames(playback: Playback, film: Film, progress: Progress, steady: bool) -> Iterator[Any]:
     import av
 
-    scenes = playback.scenes(round(_POINTS_A_PIXEL * film.size[0] * film.size[1]), film.cell[0])
+    scenes = playback.scenes(_POINTS, max(film.cell[0], 320))
     shown, elapsed, last, period = None, 0.0, None, playback.period
     for scene in progress(scenes, "filming", len(playback)):
         shown = _steadied(shown, film.draw(scene)) if steady and shown is not None else film.draw(scene)
@@ -103,4 +103,6 @@ def _with_palette(frames: Iterable[Any], size: tuple[int, int]) -> Iterator[Any]
 
 def _steadied(shown: Picture, picture: Picture) -> Picture:
     """A GIF stores only the pixels that change, so those that noise alone has changed keep their colour."""
-    return np.where(cv2.absdiff(picture, shown).max(-1, keepdims=True) > _NOISE, picture, shown)
+    change = cv2.absdiff(picture, shown).max(-1)
+    near_motion = cv2.dilate(change, np.ones((7, 7), np.uint8)) > _NOISE  # or faint ghosts of trails would stay
+    return np.where((near_motion & (change > _NOISE / 4))[..., None], picture, shown)
