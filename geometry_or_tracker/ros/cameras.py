@@ -114,7 +114,7 @@ def _camera(node: yaml.Node, shared: dict[str, yaml.Node]) -> Device:
     name, serial = words.pop("name", ""), words.pop("serial", "")
     if words.get("depth", "").lower() == "none":
         words["depth"] = ""
-    parameters = {key: typed(value) for key, value in given.items()}
+    parameters = {key: typed(value, isinstance(driver.parameters.get(key, ""), str)) for key, value in given.items()}
     with at(node):
         _check_words(name, serial, registered)
         return Device(

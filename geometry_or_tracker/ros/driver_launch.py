@@ -12,7 +12,7 @@ from ..recordings.messages import camera_namespace
 from .cameras import CameraList, Device, read_cameras
 from .drivers import LASER_GAP_US, Parameters
 from .processes import parameter_file
-from .transport import environment
+from .transport import environment, free_shared_memory
 
 # A Kinect driver opens every device in turn to find its own, so two that start together collide. But a subordinate
 # gives up if the master has not started within 4 s.
@@ -60,6 +60,7 @@ def _driver(device: Device, listed: CameraList, started: list[Device], network: 
         remappings=[("/tf", "tf"), ("/tf_static", "tf_static")] if driver.shares_frames else [],
         additional_env=environment(network),
         output="screen",
+        on_exit=lambda *_: free_shared_memory(),
         respawn=True,
         respawn_delay=MASTER_RESPAWN if camera.name == listed.master else RESPAWN,
     )

@@ -70,12 +70,12 @@ def text(node: yaml.Node) -> str:
     return str(node.value).strip()
 
 
-def typed(node: yaml.Node) -> Any:
+def typed(node: yaml.Node, may_be_text: bool = False) -> Any:
     """A number, truth value, text or list of these. A decimal comma counts as a point, and 0123 stays text."""
     if isinstance(node, yaml.SequenceNode):
-        return [typed(item) for item in node.value]
+        return [typed(item, may_be_text) for item in node.value]
     written = text(node)
-    if getattr(node, "style", None):  # quoted
+    if may_be_text and getattr(node, "style", None):  # quoted
         return written
     if re.fullmatch(r"[-+]?(0|[1-9]\d*)", written):
         return int(written)

@@ -1,7 +1,7 @@
 """What all our nodes share: parameters from settings, diagnostics, and an orderly end."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import Field, dataclass, field, fields
 from typing import Any, TypeVar
 
@@ -62,6 +62,11 @@ class Stage(Node):
             self._settings = {kind: self._declare(kind, preset) for kind in self.SETTINGS}
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", 10)
         self.every(1.0, self._report)
+
+    @property
+    def waitables(self) -> Iterator[Any]:
+        """None. rclpy's only ones here warn of mismatched QoS, and take two thirds of each turn of the executor."""
+        return iter(())
 
     def settings(self, kind: type[Kind]) -> Kind:
         """The values of one of `SETTINGS`."""

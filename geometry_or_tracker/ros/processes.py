@@ -16,7 +16,7 @@ from launch.logging import launch_config
 from launch_ros.actions import Node
 
 from .names import BAD_INPUT, NAMESPACE, PACKAGE
-from .transport import environment
+from .transport import environment, free_shared_memory
 
 Values = dict[str, Any]
 OnExit = Callable[[ProcessExited, LaunchContext], list[Action]]
@@ -41,14 +41,14 @@ class Process:
             f"/{NAMESPACE}/{node}": values | {"use_sim_time": False} | (restarts if self.deaths else {})
             for node, values in self.parameters.items()
         }
-        # Idle torch threads spin by default, which takes the cores from the other nodes' processes.
-        alone = self.executable == "pipeline" or "OMP_WAIT_POLICY" in os.environ
+        # Idle torch threads spin by default, which takes the cores from our other threads and from the drivers.
+        sharing = {"OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE")}
         return Node(
             package=PACKAGE,
             executable=self.executable,
             parameters=[parameter_file(self.executable, sections)],
             output="screen",
-            additional_env=environment(self.network) | ({} if alone else {"OMP_WAIT_POLICY": "PASSIVE"}),
+            additional_env=environment(self.network) | sharing,
             sigterm_timeout="60",  # time to export the tracks
             on_exit=self._again if self.respawn else on_exit(self.executable, then),
         )
@@ -57,6 +57,7 @@ class Process:
         """Launch's own respawn would also repeat bad input for ever, and could not tell the node of its past."""
         if context.is_shutdown or event.returncode == BAD_INPUT:
             return on_exit(self.executable, ())(event, context)
+        free_shared_memory()
         deaths = (*self.deaths, time.monotonic())
         if len(deaths) >= MAX_DEATHS and deaths[-1] - deaths[-MAX_DEATHS] < WITHIN:
             raise RuntimeError(f"{self.executable} has ended {MAX_DEATHS} times within {WITHIN:.0f} s; giving up")

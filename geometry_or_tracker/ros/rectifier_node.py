@@ -43,7 +43,7 @@ class RectifierNode(Stage):
         self._background = self.worker(_fulfil, 1)
         self.create_service(Trigger, "recalibrate", self._on_recalibrate)
         offer_anchoring(self, self._change)
-        self.every(0.05, self._tick)
+        self.every(0.1, self._tick)
         self._begin()
 
     def _begin(self) -> None:

@@ -37,7 +37,7 @@ class Synchronizer:
         self._node, self._started = node, time.monotonic()
         self._sets, self._last_stamp_ns, self._seams = 0, 0, Seams()
         self._joined: Counter[str] = Counter()
-        self._last_joined: dict[str, float] = defaultdict(lambda: -float("inf"))
+        self._left_out: dict[str, tuple[float, float]] = {}  # when its first and latest views in no set came
         self._rates: dict[str, Growth] = defaultdict(Growth)
         self._grouping: LiveSets | AnnouncedSets
         settings = node.settings(StageSettings)
@@ -67,8 +67,14 @@ class Synchronizer:
         cameras, settings = listed.cameras, listed.synchronize
         self._grouping = grouping = LiveSets([camera.name for camera in cameras], settings, self._emit)
         self._timeout = settings.timeout
-        self.feeds = {c.name: Feed(self._node, c, qos.IMAGES, settings.pair_slop, grouping.add) for c in cameras}
-        self._node.every(0.05, lambda: grouping.expire(time.monotonic()))
+
+        def deliver(name: str, stamp_ns: int, view: RawView, now: float) -> None:
+            first, latest = self._left_out.get(name, (now, now))
+            self._left_out[name] = first if now - latest < settings.timeout else now, now
+            grouping.add(name, stamp_ns, view, now)
+
+        self.feeds = {c.name: Feed(self._node, c, qos.IMAGES, settings.pair_slop, deliver) for c in cameras}
+        self._node.every(0.1, lambda: grouping.expire(time.monotonic()))
         self._node.every(0.5, self._match_publishers)
 
     def _match_publishers(self) -> None:
@@ -79,7 +85,7 @@ class Synchronizer:
     def _emit(self, stamp_ns: int, views: dict[str, RawView]) -> None:
         self._sets, self._last_stamp_ns = self._sets + 1, stamp_ns
         self._joined.update(views.keys())
-        self._last_joined.update(dict.fromkeys(views, time.monotonic()))
+        self._left_out = {name: times for name, times in self._left_out.items() if name not in views}
         raw = RawSet(stamp_ns, views, self._seams.segment(stamp_ns, time.monotonic()))
         for listener in self.listeners:
             listener(raw)
@@ -104,7 +110,8 @@ class Synchronizer:
     def _trouble(self, feed: Feed) -> str:
         if trouble := feed.trouble(self._timeout):
             return trouble
-        if self._sets and time.monotonic() - self._last_joined[feed.name] > self._timeout:
+        first, latest = self._left_out.get(feed.name, (0, 0))
+        if self._sets and latest - first > self._timeout:
             offset = (stamp_ns(feed.images[0].latest.header) - self._last_stamp_ns) / 1e9
             if abs(offset) < REWIND_NS / 1e9:
                 return f"left out: its images are late or out of step; synchronize the cameras, or {transport.advice()}"

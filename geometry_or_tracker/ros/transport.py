@@ -1,7 +1,10 @@
 """How far traffic reaches, and the tuning without which large images do not arrive."""
 
+import fcntl
 import os
+import time
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from ament_index_python.packages import get_package_share_path
@@ -15,6 +18,7 @@ _HUMBLE_VARIABLE = "ROS_LOCALHOST_ONLY"  # Humble knows neither of the two above
 _LOCAL_PROFILE, _OPEN_PROFILE = "fastdds_localhost.xml", "fastdds.xml"
 _USER_CHOICES = ("FASTDDS_DEFAULT_PROFILES_FILE", "FASTDDS_BUILTIN_TRANSPORTS")
 _FILES_THAT_FAST_DDS_READS = ("DEFAULT_FASTRTPS_PROFILES.xml", "DEFAULT_FASTDDS_PROFILES.xml")
+_SEGMENT_BYTES = 1 << 27  # as in the profiles
 # glibc would hand every freed image back to the kernel, and fault its pages in again for the next.
 _ALLOCATOR = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
@@ -46,6 +50,24 @@ def environment(network: bool) -> dict[str, str]:
     opened = {RANGE_VARIABLE: "SUBNET", _HUMBLE_VARIABLE: ""} if _is_local(os.environ) else {}
     reach = opened if network else _local()
     return reach | tuning(os.environ | reach)
+
+
+def free_shared_memory(folder: Path = Path("/dev/shm")) -> None:
+    """A process that crashes leaves its segment behind unless a reader had it open, so a crash loop would fill memory.
+
+    As `fastdds shm clean` does, this goes by the lock that a living owner holds. It takes only segments like ours.
+    """
+    for lock in folder.glob("fast*_*_el"):
+        segment = lock.with_name(lock.name.removesuffix("_el"))
+        with suppress(OSError), lock.open() as file:
+            found, settled = (
+                segment.stat(),
+                time.time() - lock.stat().st_mtime > 1,
+            )  # a new one is not yet locked
+            if settled and found.st_uid == os.getuid() and found.st_size >= _SEGMENT_BYTES:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                segment.unlink()
+                lock.unlink()
 
 
 def _local() -> dict[str, str]:

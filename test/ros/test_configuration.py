@@ -1,5 +1,7 @@
 """cameras.yaml, parameters and the transport tuning."""
 
+import fcntl
+import os
 import re
 from pathlib import Path
 
@@ -69,11 +71,12 @@ def test_a_clean_file(tmp_path):
         "---\n# theatre 2: the new rig\n" + CLEAN,
         CLEAN.replace("name", "Name").replace("serial", "SERIAL ").replace("azure_kinect", "Azure Kinect"),
         CLEAN.replace("0.25", "0,25"),
+        CLEAN.replace("0.25", "'0.25'").replace("fps: 30", "fps: '30'"),
         CLEAN.replace("  ", "\t"),
         CLEAN.replace(": ", ":\N{NO-BREAK SPACE}"),
         CLEAN.replace("synchronize", "  -\nsynchronize"),
     ],
-    ids=["windows", "unquoted", "spaces", "title", "comment", "case", "comma", "tabs", "pasted", "empty row"],
+    ids=["windows", "unquoted", "spaces", "title", "comment", "case", "comma", "quoted", "tabs", "pasted", "empty row"],
 )
 def test_cameras_as_people_save_them_read_like_clean_ones(tmp_path, text):
     assert read(tmp_path, text) == read(tmp_path, CLEAN)
@@ -159,6 +162,18 @@ def test_only_the_network_argument_opens_the_graph(environment, monkeypatch, dis
     opened = transport.environment(network=True)
     assert (opened[transport.RANGE_VARIABLE], opened["ROS_LOCALHOST_ONLY"]) == ("SUBNET", "")
     assert "UDPv4" in Path(opened[transport.PROFILE_VARIABLE]).read_text()
+
+
+def test_only_the_shared_memory_of_dead_processes_is_freed(tmp_path):
+    for name, size, age in [("dead", 2**27, 9), ("a11e", 2**27, 9), ("0e", 2**27, 0), ("5a11", 2**19, 9)]:
+        with (tmp_path / f"fastrtps_{name}").open("w") as segment:
+            segment.truncate(size)
+        (lock := tmp_path / f"fastrtps_{name}_el").touch()
+        os.utime(lock, (0, lock.stat().st_mtime - age))
+    with (tmp_path / "fastrtps_a11e_el").open() as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        transport.free_shared_memory(tmp_path)
+    assert {path.name.split("_")[1] for path in tmp_path.iterdir()} == {"a11e", "0e", "5a11"}
 
 
 @pytest.mark.parametrize("variable", [transport.PROFILE_VARIABLE, "FASTDDS_DEFAULT_PROFILES_FILE"])

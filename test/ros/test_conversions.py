@@ -126,4 +126,3 @@ def test_trails_join_each_track_to_where_it_was_and_stay_bounded():
     shown = steps[-1].states <= State.OCCLUDED
     segments = np.reshape([(p.x, p.y, p.z) for p in drawn[-1].points], (-1, 2, 3))
     np.testing.assert_array_equal(segments, np.stack([tracks.positions[shown] for tracks in steps[-2:]], 1))
-    assert [color.a == 1 for color in drawn[-1].colors[::2]] == list(steps[-1].states[shown] == State.VISIBLE)

@@ -4,23 +4,25 @@ import subprocess
 import time
 
 import numpy as np
+import torch
 from geometry_msgs.msg import Point, PointStamped
 from geometry_or_tracker.msg import Rig, TrackArray
 from geometry_or_tracker.srv import AddTracks, RemoveTracks
-from harness import LIMIT, OURS, Cameras
+from harness import LIMIT, OURS, Cameras, values
+from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from rosbags.rosbag2 import Reader
 from rosidl_runtime_py.utilities import get_message
 from scipy.spatial.transform import Rotation
-from sensor_msgs.msg import CameraInfo
-from stand_in import FEMTO, KINECT_JPEG, ODD
+from sensor_msgs.msg import CameraInfo, Image
+from stand_in import FEMTO, KINECT_JPEG, ODD, header, image
 from std_msgs.msg import Header
 from std_srvs.srv import Trigger
 from tf2_msgs.msg import TFMessage
 from tf2_ros import Buffer
 
 from geometry_or_tracker.evaluate import rig_errors
-from geometry_or_tracker.geometry import read_rig, rig_to_dict
+from geometry_or_tracker.geometry import read_rig, rig_to_dict, rigid
 from geometry_or_tracker.recordings import open_recording, write_bag
 from geometry_or_tracker.ros import convert, qos, unpack_tracks
 
@@ -74,8 +76,9 @@ def test_any_drivers_are_calibrated_and_recalibrated(live, probe, tmp_path, simu
     assert written <= {".json", ".yaml", ".log"}, "no image is stored unasked"
 
 
-def test_services_and_tools(live, probe, environment, rig, simulation, frame_sets):
-    run = live(rig=rig)
+def test_services_and_tools(live, probe, environment, tmp_path, rig, simulation, frame_sets):
+    (tmp_path / "classes.json").write_text('{"7": "tray", "300": "drape"}')
+    run = live(rig=rig, masks="tray", mask_labels="classes.json")
     cameras = Cameras(probe, simulation.true_rig, frame_sets[:1])
     probe.next_tracks()
     places = [query.at for query in simulation.queries() if query.frame == 0][:3]
@@ -115,7 +118,28 @@ def test_services_and_tools(live, probe, environment, rig, simulation, frame_set
         after = probe.next_tracks(lambda message, hours=hours: hours * (message.header.stamp.sec - time.time()) > 3000)
         assert (list(after.ids), after.epoch) == ([], epoch + 1)
         assert list(probe.call(AddTracks, "add_tracks", points=points[:1]).ids) == [next_id]
+    assert_masks_seed_tracks(probe, simulation.true_rig.cameras["cam1"])
     run.interrupt()
+
+
+def assert_masks_seed_tracks(probe, camera):
+    """A segmenter sends masks without end, of half the colour's size."""
+    classes = np.full((camera.height // 2, camera.width // 2), 300, "<u2")
+    classes[50:70, 60:100] = 7
+    masks = probe.node.create_publisher(Image, "/cam1/mask", qos_profile_sensor_data)
+    stamp_ns = 1
+    timer = probe.node.create_timer(0.1, lambda: masks.publish(image(header(stamp_ns), classes, "mono16")))
+    probe.status("tracker: masks", "older than the frame")
+    stamp_ns = 0
+    probe.until(lambda: int(values(probe.status("tracker: masks"))["used"]) >= 3)
+    timer.cancel()
+    tracks = unpack_tracks(probe.next_tracks())
+    assert (tracks["labels"], list(tracks["ids"])) == (("", *["tray"] * 32), list(range(5, 38)))
+    seen = rigid.transform(
+        rigid.invert(torch.tensor(camera.room_from_camera)).float(), torch.tensor(tracks["positions"])
+    )
+    u, v = (camera.project(seen[1:]).nan_to_num() / 2).long().T
+    assert np.mean(classes[v, u] == 7) > 0.9
 
 
 def test_a_rig_of_other_cameras_fails_the_launch(live, names, rig):

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from harness import OURS
 from rosgraph_msgs.msg import Clock
+from takes import write_take
 
 from geometry_or_tracker.cli import main
 from geometry_or_tracker.evaluate import is_good, score_run
-from geometry_or_tracker.geometry import FrameSet, read_rig
+from geometry_or_tracker.geometry import FrameSet, read_rig, write_rig
 from geometry_or_tracker.recordings import export_npz, open_recording, write_bag, write_frames, write_queries
 from geometry_or_tracker.ros import unpack_tracks
 
@@ -61,6 +62,16 @@ def test_graph_and_command_line_give_the_same_tracks(launch, probe, tmp_path, sc
         np.testing.assert_allclose(tracks["positions"], expected["xyz"][row, columns], rtol=0, atol=1e-5)
         assert (message.header.frame_id, tracks["revision"]) == ("room", read_rig(rig).revision)
     probe.until(lambda: clock and clock[-1].clock == probe.tracks[-1].header.stamp)
+
+
+def test_a_takes_masks_seed_labelled_tracks_once(launch, tmp_path):
+    take = write_take(tmp_path, 5, width=160, masked=[1, 3])
+    write_rig(tmp_path / "rig.json", open_recording(take).rig)
+    assert launch("replay", recording=take, rig="rig.json", masks="saw", record="out.npz", rate=0).finish() == 0
+    tracks = np.load(tmp_path / "out.npz")
+    assert list(tracks["labels"]) == ["saw"] * 32
+    assert np.isnan(tracks["xyz"][0]).all()
+    np.testing.assert_allclose(np.median(tracks["xyz"][4] - tracks["xyz"][1], 0), [0.09, 0, 0], atol=0.02)
 
 
 def test_self_calibration_matches_the_command_line(launch, tmp_path, scene_folder, simulation):
