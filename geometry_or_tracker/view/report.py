@@ -45,7 +45,7 @@ def write_report(
 
 def _fullest(sets: Sequence[FrameSet]) -> FrameSet:
     """The first set with the most cameras, and any other camera's view from another."""
-    ordered = sorted(sets[::-1], key=lambda frames: len(frames.views))
+    ordered = sorted(sets, key=lambda frames: (len(frames.views), -frames.stamp_ns))
     return FrameSet(ordered[-1].stamp_ns, {name: view for frames in ordered for name, view in frames.views.items()})
 
 

@@ -89,9 +89,11 @@ def _with_palette(frames: Iterable[Any], size: tuple[int, int]) -> Iterator[Any]
     graph = av.filter.Graph()
     source = graph.add_buffer(width=size[0], height=size[1], format=av.VideoFormat("rgb24"), time_base=_TICK)
     split, choose, use = graph.add("split"), graph.add("palettegen"), graph.add("paletteuse", "dither=none")
-    graph.link_nodes(source, split, use, graph.add("buffersink"))
+    source.link_to(split)
+    split.link_to(use)
     split.link_to(choose, 1)
     choose.link_to(use, 0, 1)
+    use.link_to(graph.add("buffersink"))
     graph.configure()
     for frame in frames:
         graph.push(frame)
