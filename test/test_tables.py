@@ -8,6 +8,7 @@ import pytest
 import torch
 
 from geometry_or_tracker.cli import main
+from geometry_or_tracker.evaluate.tables import Outcome, Table, as_markdown
 from geometry_or_tracker.evaluate.tables.per_view import track_per_view
 from geometry_or_tracker.geometry import lens
 from geometry_or_tracker.lift import FeatureCloud
@@ -55,6 +56,14 @@ def test_a_scene_without_truth_gets_the_figures_that_need_none(scene_folder, tmp
 def test_bad_requests_are_refused_before_any_work(scene_folder, capsys, words, cause):
     assert main(["tables", str(scene_folder), "--out", str(scene_folder), *words.split()]) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_a_mean_over_fewer_scenes_says_so():
+    scenes = {"a": {"OA": 80, "unplaced": 1}, "b": {"OA": 90, "unplaced": 0}, "c": {"OA": np.inf, "unplaced": 0}}
+    table = Table("Title", ("Row",), {"OA": "OA"}, {("one",): "trial"})
+    _, cell, note = rows(as_markdown(table, {"trial": Outcome(scenes, {"d": "no poses given"})}))[2]
+    causes = {f"{cause} in 1 of 4" for cause in ("no poses given", "nothing to compare", "cameras unplaced")}
+    assert cell == "85.0" and set(note.split("; ")) == causes
 
 
 def test_the_per_view_baseline_follows_a_sliding_texture():

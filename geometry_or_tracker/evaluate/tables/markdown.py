@@ -25,9 +25,7 @@ def as_markdown(table: Table, outcomes: Mapping[Trial, Outcome]) -> str:
 def _cell(name: str, value: float | None) -> str:
     if value is None:
         return "-"
-    if name == "unplaced":
-        return f"{value:.2g}"
-    return rounded(name, value) if math.isfinite(value) else "none"
+    return f"{value:.2g}" if name == "unplaced" else rounded(name, value)
 
 
 def _note(table: Table, outcome: Outcome) -> str:
@@ -35,6 +33,7 @@ def _note(table: Table, outcome: Outcome) -> str:
     causes = Counter(outcome.notes.values())
     for figures in outcome.scenes.values():
         causes["truth missing"] += not table.figures.keys() <= figures.keys()
+        causes["nothing to compare"] += any(math.isinf(figures.get(name, 0)) for name in table.figures)
         causes["cameras unplaced"] += figures["unplaced"] > 0 and "unplaced" not in table.figures
     total = len(outcome.scenes) + len(outcome.notes)
     return "; ".join(cause + f" in {count} of {total}" * (count < total) for cause, count in causes.items() if count)

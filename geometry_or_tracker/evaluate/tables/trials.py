@@ -55,7 +55,7 @@ class Outcome:
 
     def mean(self, name: str) -> float | None:
         """Over the scenes that have this figure."""
-        values = [figures[name] for figures in self.scenes.values() if name in figures]
+        values = [figures[name] for figures in self.scenes.values() if np.isfinite(figures.get(name, np.nan))]
         return float(np.mean(values)) if values else None
 
 
