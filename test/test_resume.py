@@ -9,7 +9,6 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +21,7 @@ from geometry_or_tracker.cli.tracking.batch import names_of
 from geometry_or_tracker.cli.tracking.outputs import Outputs
 from geometry_or_tracker.geometry import write_rig
 from geometry_or_tracker.recordings import TrackLog, write_frames
+from geometry_or_tracker.track import Tracker
 
 TRACK = ("track", "--rig", "rig.json", "--queries", "q.csv")
 
@@ -35,7 +35,7 @@ def room(tmp_path, monkeypatch):
 
 
 def stopped(frame, *words):
-    """Ctrl-C just after that frame is logged, with a checkpoint after every earlier one."""
+    """Stop hard just after that frame is logged, with a checkpoint after every earlier one."""
     append = TrackLog.append
 
     def append_and_stop(log, tracks, number):
@@ -96,25 +96,36 @@ def test_what_is_not_of_the_same_job_is_not_resumed(capsys, change, options):
     assert np.load("t.npz")["frames"].tolist() == list(range(6))
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_the_tracks_so_far_outlive_the_process(capsys, stop):
-    write_frames("long", tiny_rig(), tiny_sets(tiny_rig(), range(1500)))
-    words = *TRACK, "long", "--no-watch", "--out", "t.npz"
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_in_the_middle_of_a_frame_loses_none(monkeypatch, capsys, request, stop):
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts out ignoring it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
+    step = Tracker.step
+
+    def signalled(tracker, cloud, frame):
+        if frame == 2:
+            signal.raise_signal(stop)
+        return step(tracker, cloud, frame)
+
+    monkeypatch.setattr(Tracker, "step", signalled)
+    assert run(*TRACK, "room", "--out", "t.npz") == 130
+    assert len(np.load("t.partial.npz")["xyz"]) == 3 and not Path("t.npz").exists()
+    assert run(*TRACK, "room", "--out", "t.npz") == 0
+    assert "Resuming at frame 3" in capsys.readouterr().out and len(np.load("t.npz")["xyz"]) == 6
+
+
+def test_the_tracks_so_far_outlive_a_killed_process():
+    write_frames("long", tiny_rig(), tiny_sets(tiny_rig(), range(500)))
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent)}
-    heed_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a background job starts out ignoring it
-    command = [sys.executable, "-m", "geometry_or_tracker", *words]
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True, preexec_fn=heed_ctrl_c) as child:
-        while child.poll() is None and not Path("t.partial.state").exists():
+    command = [sys.executable, "-m", "geometry_or_tracker", *TRACK, "long", "--out", "t.npz"]
+    with subprocess.Popen(command, env=environment) as child:
+        while child.poll() is None and run("export", "t.partial.sqlite", "--first", 2, "--out", "peek.npz"):
             time.sleep(0.05)
-        child.send_signal(stop)
-        assert "Traceback" not in child.communicate()[1]
-    assert child.returncode == {signal.SIGINT: 130, signal.SIGKILL: -9}[stop] and not Path("t.npz").exists()
-    if stop == signal.SIGKILL:
-        assert run("export", "t.partial.sqlite", "--out", "t.partial.npz") == 0
-    frames = len(np.load("t.partial.npz")["xyz"])
-    stopped(frames + 1, *words)
-    assert "Resuming" in capsys.readouterr().out
-    assert np.load("t.partial.npz")["frames"].tolist() == list(range(frames + 2))
+        child.kill()
+    assert run("export", "t.partial.sqlite", "--out", "t.partial.npz") == 0
+    assert 3 <= len(np.load("t.partial.npz")["xyz"]) < 500
+    assert run(*TRACK, "room", "--out", "t.npz") == 0
+    assert sorted(file.name for file in Path().glob("t.*")) == ["t.npz", "t.sqlite"]
 
 
 @contextmanager
@@ -141,6 +152,13 @@ def test_a_full_disk_leaves_earlier_files_whole_and_the_tracks_so_far_readable(t
         part = np.load("part.npz")["xyz"]
         np.testing.assert_array_equal(part, np.load("t.npz")["xyz"][: len(part)])
     assert run(*TRACK, "room", "--out", "t.npz") == 0
+
+
+def test_a_checkpoint_that_does_not_fit_does_not_stop_the_run(scene_folder, monkeypatch, capsys):
+    monkeypatch.setattr(checkpoint, "FIRST_WAIT", 0)
+    with files_of_at_most(500_000):
+        assert run("track", scene_folder, "--rig", scene_folder / "truth/rig.json", "--out", "t.npz") == 0
+    assert "no checkpoint of frame 1" in capsys.readouterr().err and len(np.load("t.npz")["xyz"]) == 12
 
 
 @pytest.mark.parametrize("to", ["frames", "bag"])

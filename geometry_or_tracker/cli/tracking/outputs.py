@@ -1,5 +1,6 @@
 """The files beside tracks.npz. A run works under the partial names, so an earlier result outlives a failed run."""
 
+import glob
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -57,6 +58,9 @@ class Outputs:
         """Remove what a stopped run has left."""
         for path in (self.checkpoint, self.partial_npz, self.partial_rig):
             path.unlink(missing_ok=True)
+        for draft in self.checkpoint.parent.glob(f".[0-9]*.{glob.escape(self.checkpoint.name)}"):  # of a killed run
+            if draft.name.split(".", 2)[2] == self.checkpoint.name:
+                draft.unlink()
         remove_log(self.partial_log)
 
     def export_partial(self) -> None:

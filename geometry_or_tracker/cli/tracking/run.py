@@ -1,12 +1,12 @@
 """Track one recording: from its first frame, or from where an earlier run of the same job stopped."""
 
 import logging
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterable, Iterator
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from ...backends import color_width, make_lifter
-from ...geometry import FrameSet, InputError
+from ...geometry import FrameSet, InputError, Rig
 from ...recordings import Recording, TrackLog, export_npz
 from ...recordings.mask_score import score_by_masks
 from ...recordings.track_log import last_frame, read_notes
@@ -76,24 +76,28 @@ def _begun(job: Job, key: str, inputs: Inputs) -> tuple[Progress, TrackLog]:
 
 
 def _record(job: Job, recording: Recording, progress: Progress, log: TrackLog) -> None:
+    builtin = job.method.backends.rectifier == job.method.backends.tracker == "builtin"  # a model's state is not saved
     try:
-        with log:
-            _follow(job, recording, progress, log)
+        with log, Checkpoints(job.outputs.checkpoint) if builtin else nullcontext() as checkpoints:
+            for _ in _steps(job, recording, progress, log):
+                if checkpoints:
+                    checkpoints.offer(progress)
+        if not progress.any_views:
+            raise InputError(f"{recording.path}: no image can be read; {recording.losses()}")
     except BaseException:
-        if last_frame(log.path) >= 0:
+        if progress.any_views and last_frame(log.path) >= 0:
             job.outputs.export_partial()
         else:
             job.outputs.discard_partial()
         raise
 
 
-def _follow(job: Job, recording: Recording, progress: Progress, log: TrackLog) -> None:
+def _steps(job: Job, recording: Recording, progress: Progress, log: TrackLog) -> Iterator[None]:
+    """Track the remaining frames, and yield after each."""
     method, tracker, upkeep = job.method, progress.tracker, progress.upkeep
     frame_at = {stamp: frame for frame, stamp in enumerate(recording.stamps_ns)}
     lifter = make_lifter(method.backends, tracker.rig, method.lifting, str(tracker.device))
-    builtin = method.backends.rectifier == method.backends.tracker == "builtin"  # the models' state is not saved
-    checkpoints = Checkpoints(job.outputs.checkpoint) if builtin else None
-    remaining, any_views = range(progress.frame, len(recording)), progress.frame > 0
+    remaining = range(progress.frame, len(recording))
 
     def keep(results: Iterable[Tracks]) -> None:
         for tracks in results:
@@ -101,24 +105,21 @@ def _follow(job: Job, recording: Recording, progress: Progress, log: TrackLog) -
 
     with closing(recording.frames(remaining, color_width(method.backends, method.lifting))) as sets:
         for frame, frames in zip(remaining, counted(sets, "tracking", len(remaining)), strict=True):
-            if upkeep and _kept_up(upkeep, frames, frame) and upkeep.rig.revision != tracker.rig.revision:
-                lifter = make_lifter(method.backends, upkeep.rig, method.lifting, str(tracker.device))
-                tracker.set_rig(upkeep.rig)
-                log.add_rig(upkeep.rig)
+            progress.any_views |= bool(frames.views)
+            if upkeep and (rig := _kept_up(upkeep, frames, frame)).revision != tracker.rig.revision:
+                lifter = make_lifter(method.backends, rig, method.lifting, str(tracker.device))
+                tracker.set_rig(rig)
+                log.add_rig(rig)
             keep(tracker.step(lifter.step(frames), frame))
-            progress.frame, any_views = frame + 1, any_views or bool(frames.views)
-            if checkpoints and any_views and progress.frame < len(recording):
-                progress.skipped = recording.skipped.copy()
-                checkpoints.offer(progress)
-    if not any_views:
-        raise InputError(f"{recording.path}: no image can be read; {recording.losses()}")
+            progress.frame, progress.skipped = frame + 1, recording.skipped
+            yield
     keep(tracker.flush())
 
 
-def _kept_up(upkeep: Upkeep, frames: FrameSet, frame: int) -> bool:
-    """Whether it looked at this frame. Says which cameras the rig has lost or gained."""
+def _kept_up(upkeep: Upkeep, frames: FrameSet, frame: int) -> Rig:
+    """The rig for this frame. Says which cameras it has lost or gained."""
     if not upkeep.due(frames.stamp_ns):
-        return False
+        return upkeep.rig
     before = upkeep.rig
     upkeep.look(frames.whole())
     if upkeep.wants_repair:
@@ -126,7 +127,7 @@ def _kept_up(upkeep: Upkeep, frames: FrameSet, frame: int) -> bool:
     for name in sorted(before.placed.keys() ^ upkeep.rig.placed.keys()):
         change = f"is left out: {upkeep.rig.unplaced[name]}" if name in before.placed else "has been placed"
         _log.warning(f"from frame {frame}, rig revision {upkeep.rig.revision}: {name} {change}")
-    return True
+    return upkeep.rig
 
 
 def _report(recording: Recording, tracks: int, log: Path) -> None:
