@@ -1,6 +1,7 @@
 """What `record` leaves on disk."""
 
 from collections.abc import Sequence
+from itertools import count
 from pathlib import Path
 
 from ..geometry import InputError, Rig
@@ -11,7 +12,9 @@ from ..track import Query, Tracks
 
 def next_part(path: Path, restarts: int) -> Path:
     """What a node writes to once it has been started again, so that it leaves its earlier file as it is."""
-    return path.with_name(f"{path.stem}.part{restarts + 1}{path.suffix}") if restarts else path
+    parts = (path.with_name(f"{path.stem}.part{number}{path.suffix}") for number in count(2))
+    free = (part for part in parts if not (part.exists() or part.with_suffix(".sqlite").exists()))
+    return next(free) if restarts else path
 
 
 class Recorder:

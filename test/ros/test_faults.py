@@ -129,16 +129,19 @@ def test_a_full_disk_stops_no_tracking_and_spoils_no_file(live, probe, tmp_path,
     leave_room(resource.RLIM_INFINITY)
     counts = values(probe.status("tracker: record", "recording"))
     probe.status("recorder", "recording")
+    os.kill(run.pid_of("recorder"), signal.SIGKILL)
+    probe.until(lambda: (tmp_path / "bag.part2").exists())
+    probe.until(lambda: (now := values(probe.status("recorder")))["lost"] == "0" and int(now["messages"]) > 40)
     os.killpg(run.process.pid, signal.SIGINT)
     assert run.finish() != 0
     assert f"{counts['lost']} frames are missing" in run.output
     assert "Traceback" not in run.output
     assert len(np.load(tmp_path / "tracks.npz")["xyz"]) >= int(counts["frames"])
 
-    bag = open_recording(tmp_path / "bag")
-    assert list(bag.rig.cameras) == names
-    view = next(frames for frames in bag.frames() if len(frames.views) == 3).views[names[2]]
-    np.testing.assert_array_equal(view.color, frame_sets[0].views[names[2]].color)
+    for bag in map(open_recording, [tmp_path / "bag" / "bag.db3", tmp_path / "bag.part2"]):
+        assert list(bag.rig.cameras) == names
+        view = next(frames for frames in bag.frames() if len(frames.views) == 3).views[names[2]]
+        np.testing.assert_array_equal(view.color, frame_sets[0].views[names[2]].color)
 
 
 def little_room(folder):

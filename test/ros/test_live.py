@@ -25,6 +25,8 @@ from geometry_or_tracker.evaluate import rig_errors
 from geometry_or_tracker.geometry import read_rig, rig_to_dict, rigid
 from geometry_or_tracker.recordings import open_recording, write_bag
 from geometry_or_tracker.ros import convert, qos, unpack_tracks
+from geometry_or_tracker.ros.cameras import camera_topics
+from geometry_or_tracker.ros.feed import Feed
 
 
 def assert_published(probe, rig):
@@ -140,6 +142,15 @@ def assert_masks_seed_tracks(probe, camera):
     )
     u, v = (camera.project(seen[1:]).nan_to_num() / 2).long().T
     assert np.mean(classes[v, u] == 7) > 0.9
+
+
+def test_a_camera_without_depth_gives_views_with_none_measured(probe, simulation, frame_sets):
+    views = []
+    Feed(probe.node, camera_topics("cam0", depth=""), qos.IMAGES, 0.025, lambda *given: views.append(given[2]))
+    Cameras(probe, simulation.true_rig, frame_sets[:1])
+    view = probe.until(lambda: views)[0].decode()
+    np.testing.assert_array_equal(view.color, frame_sets[0].views["cam0"].color)
+    assert view.depth.shape == view.color.shape[:2] and not view.depth.any()
 
 
 def test_a_rig_of_other_cameras_fails_the_launch(live, names, rig):
