@@ -55,6 +55,7 @@ def test_help_has_examples(command, capsys):
         ("track room --masks saw --out t.npz", "give a number"),
         ("track room room/ --out results", "given twice"),
         ("track room . --out t.npz", "names a folder"),
+        ("track room . --queries results/room.npz --out results", "is an input"),
         ("track room . --video t.mp4 --out results", "put {name}"),
         ("track room . --queries {name}.csv --out results", "room.csv: No such file"),
         ("convert room --to bag --out room", "already exists"),
@@ -169,7 +170,8 @@ def test_corrupt_images_are_skipped_and_counted(tiny, capsys):
     assert "skipped 3 corrupt views: 2 of left, 1 of right" in capsys.readouterr().err
     assert np.isfinite(np.load("t.npz")["xyz"]).all() and np.load("t.npz")["frames"].tolist() == [0, 1, 2, 3]
     assert run("convert", "room", "--to", "bag", "--out", "bag") == 0
-    assert "skipped 3" in capsys.readouterr().err
+    out, errors = capsys.readouterr()
+    assert "Wrote 3 frames" in out and "skipped 3" in errors and "frame 1 has no usable view" in errors
     assert [len(frames.views) for frames in open_recording("bag").frames()] == [2, 1, 2]
     for file in Path().glob("room/*/color/*"):
         file.write_bytes(b"")

@@ -4,7 +4,7 @@ The calibration, the stamps and any masks go with it.
 
 import argparse
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -46,12 +46,23 @@ def run(args: argparse.Namespace) -> int:
     sets: Iterable[FrameSet] = recording.frames(indices, masks=True)
     if args.rig:
         rig, sets = apply_correction(read_rig_for(args.rig, recording), sets)
-    sets = counted(sets, "converting", len(indices))
+    kept: list[int] = []
+    sets = _with_views(counted(sets, "converting", len(indices)), kept)
     if args.to == "bag":
         write_bag(args.out, rig, sets, recording.labels, args.jpeg)
     else:
         write_frames(args.out, rig, sets, recording.labels)
     if losses := recording.losses():
         _log.warning(losses)
-    print(f"Wrote {len(indices)} frames of {len(rig.cameras)} cameras: {args.out}")
+    print(f"Wrote {len(kept)} frames of {len(rig.cameras)} cameras: {args.out}")
     return 0
+
+
+def _with_views(sets: Iterable[FrameSet], kept: list[int]) -> Iterator[FrameSet]:
+    """A set without views cannot be stored. The numbers of the others are added to `kept`."""
+    for number, frames in enumerate(sets):
+        if frames.views:
+            kept.append(number)
+            yield frames
+        else:
+            _log.warning(f"frame {number} has no usable view and is left out, so the later frames move up by one")

@@ -1,6 +1,6 @@
 """Check a rig and its queries against how far the cameras really see."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 import torch
@@ -20,7 +20,7 @@ class Extent:
     def __init__(self, recording: Recording, rig: Rig) -> None:
         self._recording, self._cameras = recording, rig.placed
         self._origins = {name: np.asarray(camera.room_from_camera)[:3, 3] for name, camera in rig.placed.items()}
-        self._box = cache(self._box_at)
+        self._box, self._surfaces = cache(self._box_at), lru_cache(1)(self._surfaces_at)
 
     def check_scale(self) -> None:
         """Refuse a rig in which most cameras measure too little to meet any other's view."""
@@ -48,12 +48,12 @@ class Extent:
     def _box_at(self, frame: int) -> NDArray[np.float64] | None:
         """[2, 3] the lowest and the highest corner; None unless every placed camera has depth."""
         surfaces = self._surfaces(frame)
-        if len(surfaces) < len(self._cameras.keys() & self._recording.rig.cameras.keys()):
+        if not surfaces or len(surfaces) < len(self._cameras.keys() & self._recording.rig.cameras.keys()):
             return None
         points = np.vstack([*surfaces.values(), *self._origins.values()])
         return np.stack([points.min(0), points.max(0)])
 
-    def _surfaces(self, frame: int) -> dict[str, NDArray[np.float64]]:
+    def _surfaces_at(self, frame: int) -> dict[str, NDArray[np.float64]]:
         """Points [n, 3] in the room frame, by camera."""
         (frames,), surfaces = self._recording.frames([frame], width=1), {}
         for name in (name for name in self._cameras if name in frames.views):

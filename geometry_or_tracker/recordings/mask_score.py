@@ -1,6 +1,6 @@
 """Judge labelled tracks by a recording's later masks."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ from ..geometry import Camera, FrameSet, InputError, Rig, View, rigid
 from ..track.results import Tracks
 from .labels import label_of
 from .masks import class_numbers
-from .recording import Recording
+from .recording import Counted, Recording, uncounted
 from .track_reader import StoredTracks
 
 BEHIND = 0.15  # metres beyond the measured surface from which a point is hidden from that camera
@@ -36,9 +36,7 @@ class _Tally:
     counts: NDArray[np.int64]  # [the track and its start, judged and on class]
 
 
-def score_by_masks(
-    recording: Recording, stored: StoredTracks, progress: Callable[..., Iterable] = lambda items, *_: items
-) -> dict[str, ClassScore]:
+def score_by_masks(recording: Recording, stored: StoredTracks, progress: Counted = uncounted) -> dict[str, ClassScore]:
     """By label, and under "" for all together. Empty if no track has a class for its label.
 
     A mask judges a track that lies in its image and not behind the measured surface. The track is on its class

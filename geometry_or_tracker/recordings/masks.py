@@ -14,7 +14,7 @@ from ..geometry.errors import refuse_unknown
 from ..geometry.frames import Mask
 from ..track.results import Pixel, Query
 from .labels import MM_OR_LABELS, label_of, read_labels  # noqa: F401
-from .recording import Recording
+from .recording import Counted, Recording, uncounted
 
 PER_CLASS = 32
 MAX_CLASSES = 256  # in one mask
@@ -55,7 +55,11 @@ def queries_from_mask(
 
 
 def queries_from_masks(
-    recording: Recording, rig: Rig, per_class: int = PER_CLASS, only: Collection[str] = ()
+    recording: Recording,
+    rig: Rig,
+    per_class: int = PER_CLASS,
+    only: Collection[str] = (),
+    progress: Counted = uncounted,
 ) -> list[Query]:
     """Queries on each class, in the first of a recording's frames whose masks show it to a placed camera."""
     frames = [frame for frame, names in recording.masked.items() if rig.placed.keys() & names]
@@ -63,7 +67,7 @@ def queries_from_masks(
         raise InputError(f"{recording.path} has no masks" + " of a placed camera" * bool(recording.masked))
     wanted, queries = check_classes(only, recording.labels), list[Query]()
     with closing(recording.frames(frames, width=1, masks=True)) as sets:
-        for frame, shown in zip(frames, sets, strict=True):
+        for frame, shown in zip(frames, progress(sets, "searching the masks", len(frames)), strict=True):
             seeded = {query.label for query in queries}
             if wanted and wanted <= seeded:
                 break

@@ -33,6 +33,8 @@ def find_take(path: Path) -> TakeFiles | None:
 
 
 def _is_take_folder(path: Path) -> bool:
+    if any(path.glob("*/color")):  # a frames folder, whatever else it holds
+        return False
     return any(path.glob(CAMERA_FILES)) or (path / "colorimage").is_dir() or (path / _FOLDER_INDEXES[1]).exists()
 
 

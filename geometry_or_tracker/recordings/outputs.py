@@ -1,6 +1,5 @@
 """Write a folder so that it appears whole or not at all, and never in place of someone's files."""
 
-import logging
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -11,7 +10,6 @@ from ..geometry import FrameSet, InputError, Rig
 from ..geometry.errors import refuse_unknown
 
 LAST_STAMP_NS = 2**31 * 10**9 - 1  # ROS counts seconds in an int32
-_log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -34,12 +32,11 @@ def new_folder(path: Path | str) -> Iterator[Path]:
 
 
 def storable(rig: Rig, sets: Iterable[FrameSet]) -> Iterator[FrameSet]:
-    """`sets`, refusing whatever could not be read back. One without views cannot be stored, and is passed over."""
+    """`sets`, refusing whatever could not be read back."""
     last = -1
     for frames in sets:
         if not frames.views:
-            _log.warning("a frame with no usable view is left out, so the frames after it move up by one")
-            continue
+            raise InputError(f"the set at {frames.stamp_ns} ns has no views")
         if not last < frames.stamp_ns <= LAST_STAMP_NS:
             raise InputError(f"stamps must be rising ROS times, but {frames.stamp_ns} ns follows {last} ns")
         last = frames.stamp_ns

@@ -10,6 +10,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,7 @@ _PLAUSIBLE_DEPTH = (0.05, 20.0)  # metres: an image's median outside this is in 
 _log = logging.getLogger(__name__)
 
 Decoders = dict[str, Callable[[], View]]  # by camera
+Counted = Callable[[Iterable[Any], str, int], Iterable[Any]]  # wraps items, given a title and their number
 
 
 class Recording(ABC):
@@ -121,6 +123,11 @@ def check_depth_unit(depth: NDArray[np.float32]) -> None:
             f"the median depth is {median:.4g} m, so its unit is wrong: "
             "16-bit depth must be in millimetres and float depth in metres"
         )
+
+
+def uncounted(items: Iterable[Any], title: str, total: int) -> Iterable[Any]:
+    """No progress is shown."""
+    return items
 
 
 def rate_of(stamps_ns: Sequence[int]) -> float | None:

@@ -10,19 +10,19 @@ from numpy.typing import NDArray
 
 from ..geometry import Camera, InputError, Rig
 from ..geometry.files import replacing
+from ..recordings.recording import Counted, uncounted
 from .clouds import upward
 from .drawing import trail_starts
 from .palette import BACKGROUND, Health
 from .playback import Playback, Scene
 from .shapes import frustum, frustum_length
-from .video import Progress, unwatched
 from .viewpoint import Viewpoint
 
 MOST_FRAMES = 1800  # the viewer holds them all in memory, at about 2 MB each
 _POINTS = 90_000
 
 
-def write_rrd(path: Path, playback: Playback, progress: Progress = unwatched) -> None:
+def write_rrd(path: Path, playback: Playback, progress: Counted = uncounted) -> None:
     """The room in 3D and each camera's image, on the timelines `time` and `frame`."""
     if len(playback) > MOST_FRAMES:
         raise InputError(

@@ -1,6 +1,6 @@
 """Pictures as an MP4 that browsers and common players open, or as a GIF."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
@@ -13,6 +13,7 @@ from ..geometry import InputError
 from ..geometry.errors import refuse_unknown
 from ..geometry.files import replacing
 from ..recordings import Recording
+from ..recordings.recording import Counted, uncounted
 from ..recordings.track_reader import StoredTracks
 from .drawing import Picture
 from .film import Film
@@ -25,13 +26,6 @@ _NOISE = 20  # grey levels
 _TICK = Fraction(1, 3000)  # seconds
 _POINTS = 250_000
 
-Progress = Callable[[Iterable[Any], str, int], Iterable[Any]]  # wraps items, given a title and their number
-
-
-def unwatched(items: Iterable[Any], title: str, total: int) -> Iterable[Any]:
-    """No progress is shown."""
-    return items
-
 
 def check_video(path: Path, frames: int = 0) -> None:
     """Refuse a file that could not be written, before any work."""
@@ -40,12 +34,12 @@ def check_video(path: Path, frames: int = 0) -> None:
         raise InputError(f"a GIF holds at most {MOST_GIF_FRAMES} frames, not {frames}; choose fewer, or write an .mp4")
 
 
-def write_video(path: Path, recording: Recording, tracks: StoredTracks, progress: Progress = unwatched) -> None:
+def write_video(path: Path, recording: Recording, tracks: StoredTracks, progress: Counted = uncounted) -> None:
     """Every instant of `tracks`."""
     film_playback(path, Playback(recording, tracks), Film(recording.rig, WIDTH), progress)
 
 
-def film_playback(path: Path, playback: Playback, film: Film, progress: Progress = unwatched) -> None:
+def film_playback(path: Path, playback: Playback, film: Film, progress: Counted = uncounted) -> None:
     """In the format of the path's suffix. Each picture keeps its capture time, so gaps last as long as they did."""
     import av
 
@@ -68,7 +62,7 @@ def film_playback(path: Path, playback: Playback, film: Film, progress: Progress
         file.mux(stream.encode())
 
 
-def _frames(playback: Playback, film: Film, progress: Progress, steady: bool) -> Iterator[Any]:
+def _frames(playback: Playback, film: Film, progress: Counted, steady: bool) -> Iterator[Any]:
     import av
 
     scenes = playback.scenes(_POINTS, max(film.cell[0], 320))

@@ -50,11 +50,14 @@ def run_batch(jobs: Sequence[Job], cluster: str | None, cpus: int) -> int:
 
 def _check(jobs: Sequence[Job]) -> None:
     """Before hours of work on the first recording, what is plainly wrong with the last."""
-    written = Counter(path.resolve() for job in jobs for path in (*job.outputs.written, job.video) if path)
+    each = [(*job.outputs.written, job.video, None if job.rig else job.outputs.rig) for job in jobs]
+    written = Counter(path.resolve() for paths in each for path in paths if path)
     if shared := [path for path, count in written.items() if count > 1]:
         raise InputError(f"{shared[0]} would be written twice; put {{name}} in the name of --video")
+    if read := [path for job in jobs for path in job.inputs if path.resolve() in written]:
+        raise InputError(f"{read[0]} is an input of this command; choose another --out")
     for job in jobs:
-        check_outputs(job, *jobs)
+        check_outputs(job)
         for path in job.inputs[1:]:
             if not path.exists():
                 raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), str(path))

@@ -16,7 +16,7 @@ from ...rectify import Rectifier, Upkeep, own_frame
 from ...track import Pixel, Query
 from ...view import check_video
 from .. import rectify
-from ..progress import open_with_progress
+from ..progress import counted, open_with_progress
 from .checkpoint import Progress
 from .job import Job
 
@@ -32,9 +32,9 @@ class Inputs:
     queries: list[Query]
 
 
-def check_outputs(job: Job, *others: Job) -> None:
-    """Refuse outputs that would replace an input of any of these jobs, or each other."""
-    inputs = list(dict.fromkeys(path for each in (job, *others) for path in each.inputs))
+def check_outputs(job: Job) -> None:
+    """Refuse outputs that would replace an input, or each other."""
+    inputs = job.inputs
     job.outputs.check(*inputs)
     if not job.rig:
         check_output(job.outputs.rig, *inputs)
@@ -75,7 +75,7 @@ def begin(job: Job, inputs: Inputs) -> tuple[Progress, list[Query]]:
     rig = inputs.rig if job.rig else _rectified(job, rectifier, inputs)
     _check_placed(rig, recording)
     if method.classes is not None and not job.mask:
-        queries = queries + queries_from_masks(recording, rig, method.per_class, method.classes)
+        queries = queries + queries_from_masks(recording, rig, method.per_class, method.classes, counted)
     tracker = make_tracker(method.backends, rig, method.tracking, method.device, seed=not queries)
     with located(job.queries or job.recording):
         _check_queries(rig, queries)
