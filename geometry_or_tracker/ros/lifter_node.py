@@ -52,7 +52,7 @@ class LifterNode(Stage):
         self.create_subscription(RigMessage, names.RIG, self._on_rig, qos.LATCHED)
         self.synchronizer = Synchronizer(self)
         self.synchronizer.listeners.append(self._on_set)
-        self._lifting = self.worker(self._lift, qos.IN_FLIGHT)
+        self._lifting = self.worker(self._lift, qos.IN_FLIGHT, lambda raw: raw.stamp_ns)
 
     def statuses(self) -> list[Status]:
         dropped = self._lifting.dropped

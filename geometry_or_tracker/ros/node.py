@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import Field, dataclass, field, fields
-from typing import Any, TypeVar
+from typing import Any
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
@@ -13,12 +13,13 @@ from rclpy.node import Node
 from ..geometry.errors import located, refuse_unknown
 from ..presets import PRESETS, preset_values
 from ..settings import Kind, Settings, setting
+from ..track.model import LEAP_AFTER
+from .backlog import Backlog, Item
 from .names import NAMESPACE
 from .work import Lifetime, Worker
 
 OK, WARN, ERROR = DiagnosticStatus.OK, DiagnosticStatus.WARN, DiagnosticStatus.ERROR
 LOG_PERIOD = 10.0  # seconds between two log lines about one status
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -82,9 +83,11 @@ class Stage(Node):
         """A timer that runs even while simulated time stands still."""
         self.create_timer(seconds, callback, clock=Clock(clock_type=ClockType.STEADY_TIME))
 
-    def worker(self, work: Callable[[Item], None], capacity: int) -> Worker[Item]:
-        """A thread that ends with the node."""
-        self._workers.append(worker := Worker(self.life, work, capacity))
+    def worker(
+        self, work: Callable[[Item], None], capacity: int, stamp_ns: Callable[[Item], int] = lambda _: 0
+    ) -> Worker[Item]:
+        """A thread that ends with the node. Give `stamp_ns` for frames on their way to the tracker."""
+        self._workers.append(worker := Worker(self.life, work, Backlog(capacity, stamp_ns, LEAP_AFTER)))
         return worker
 
     def join(self) -> None:

@@ -11,8 +11,8 @@ from std_msgs.msg import String
 from ..geometry import InputError, Rig
 from ..recordings import read_queries
 from ..recordings.bag_topics import LABELS_TOPIC
-from ..recordings.labels import labels_from_json
-from ..recordings.masks import MM_OR_LABELS, PER_CLASS, queries_from_mask, read_labels
+from ..recordings.labels import MM_OR_LABELS, labels_from_json, read_labels
+from ..recordings.masks import PER_CLASS, check_classes, queries_from_mask
 from ..recordings.messages import MASK_TOPIC, camera_namespace, decode_mask, stamp_ns
 from ..settings import Settings, setting
 from ..track import Pixel, Query
@@ -65,6 +65,8 @@ class MaskSeeds:
         self._only = [] if wanted == ["all"] else wanted
         if self._labels is None:
             node.create_subscription(String, LABELS_TOPIC, self._on_labels, qos.LATCHED)
+        else:
+            check_classes(self._only, self._labels)
         self._topics: dict[str, Topic] = {}
         self._waiting: dict[str, deque[Image]] = {}
         self._ids: dict[tuple[str, str], set[int]] = {}  # by camera and label

@@ -23,7 +23,7 @@ from .recorder import next_part
 from .seeds import MaskSeeds, MaskSettings, QueryFile
 from .track_outputs import TrackOutputs
 from .track_requests import TrackRequests
-from .work import Lifetime
+from .work import Lifetime, Worker
 
 RIG_PATIENCE = 5.0  # seconds that a live cloud waits for the rig that it was lifted with
 
@@ -90,11 +90,12 @@ class TrackerNode(Stage):
         if self._replay:
             self._done = self.create_publisher(ReplayFrame, names.REPLAY_DONE, qos.LATCHED)
             self.create_subscription(ReplayFrame, names.REPLAY_FRAME, self._on_announcement, qos.REPLAY_FRAMES)
-        self._clouds = None if lifter else self.worker(self._track_message, qos.IN_FLIGHT)
-        if self._clouds:
-            self.create_subscription(PointCloud2, names.CLOUD, self._clouds.put, qos.cloud(self._replay))
-        elif lifter:
+        self._clouds: Worker[PointCloud2] | None = None
+        if lifter:
             lifter.listeners.append(self._track)
+        else:
+            self._clouds = self.worker(self._track_message, qos.IN_FLIGHT, lambda cloud: stamp_ns(cloud.header))
+            self.create_subscription(PointCloud2, names.CLOUD, self._clouds.put, qos.cloud(self._replay))
 
     def _on_rig(self, message: RigMessage) -> None:
         rig = convert.unpack_rig(message)

@@ -1,12 +1,12 @@
 """Threads beside the executor, so that callbacks only hand work over, and one way for all of them to end."""
 
 import time
-from collections import deque
 from collections.abc import Callable
 from threading import Condition, Thread
-from typing import Generic, TypeVar
+from typing import Generic
 
-Item = TypeVar("Item")
+from .backlog import Backlog, Item
+
 POLL = 0.1  # seconds within which a waiting thread sees the end
 
 
@@ -53,19 +53,21 @@ class Lifetime:
 
 
 class Worker(Generic[Item]):
-    """Calls `work` on each item in a thread of its own. When too many wait, the oldest is dropped and counted."""
+    """Calls `work` on each item in a thread of its own."""
 
-    def __init__(self, life: Lifetime, work: Callable[[Item], None], capacity: int) -> None:
-        self.dropped = 0
-        self._life, self._work = life, work
-        self._waiting: deque[Item] = deque(maxlen=capacity)
+    def __init__(self, life: Lifetime, work: Callable[[Item], None], waiting: Backlog[Item]) -> None:
+        self._life, self._work, self._waiting = life, work, waiting
         self._thread = Thread(target=self._run, daemon=True)
         self._thread.start()
 
+    @property
+    def dropped(self) -> int:
+        """How many items found no room."""
+        return self._waiting.dropped
+
     def put(self, item: Item) -> None:
         """Never blocks."""
-        self.dropped += len(self._waiting) == self._waiting.maxlen
-        self._waiting.append(item)
+        self._waiting.put(item)
         self._life.notify()
 
     def join(self) -> None:
@@ -75,7 +77,7 @@ class Worker(Generic[Item]):
     def _run(self) -> None:
         try:
             while self._life.wait(lambda: self._waiting):
-                self._work(self._waiting.popleft())
+                self._work(self._waiting.take())
         except Ended:
             pass
         except Exception as error:

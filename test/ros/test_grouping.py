@@ -6,6 +6,7 @@ from threading import Event
 import numpy as np
 import pytest
 
+from geometry_or_tracker.ros.backlog import HORIZON, Backlog
 from geometry_or_tracker.ros.clocks import Cadence, Seams
 from geometry_or_tracker.ros.grouping import AnnouncedSets, LiveSets, SyncSettings
 from geometry_or_tracker.ros.work import Lifetime, Worker
@@ -141,6 +142,33 @@ def test_announced_sets_wait_for_exactly_their_cameras_and_count_the_rest():
     assert (sets, grouping.dropped) == ([(10, ["a", "b"]), (30, ["b"])], 1)
 
 
+def keep_up(fps, step, leap=1.0, hiccup=0.0):
+    """(capture time, latency) of each frame of 60 s that is tracked, if a gap of over 0.21 s takes `leap` seconds."""
+    backlog, done, free = Backlog(2, lambda seconds: round(seconds * 1e9), 0.21), [], 0.0
+    for now in np.arange(0, 60, 1 / fps):
+        while backlog and free <= now:
+            taken = backlog.take()
+            cost = leap if done and taken - done[-1][0] > 0.21 else step + hiccup * (len(done) == 20)
+            free = max(free, taken) + cost
+            done.append((taken, free - taken))
+        backlog.put(now)
+        assert len(backlog) <= 2 + 2 * HORIZON / 0.21
+    assert len(done) + backlog.dropped + len(backlog) == 60 * fps
+    return np.array(done)
+
+
+@pytest.mark.parametrize("hiccup", [0.5, 10])
+def test_one_slow_step_does_not_leave_the_tracker_leaping_for_good(hiccup):
+    stamps, latencies = keep_up(15, 0.04, hiccup=hiccup).T
+    assert (np.diff(stamps) > 0.21).sum() == (hiccup > HORIZON)
+    assert latencies[stamps > 20].max() < 0.05
+
+
+@pytest.mark.parametrize(("fps", "step", "most"), [(30, 0.1, 0.2), (30, 0.5, HORIZON + 1.1), (2, 1.0, 2.1)])
+def test_latency_is_bounded_under_overload(fps, step, most):
+    assert keep_up(fps, step)[:, 1].max() < most
+
+
 def test_a_worker_drops_the_oldest_and_its_error_ends_the_process():
     life, done, busy, go = Lifetime(), [], Event(), Event()
 
@@ -151,7 +179,7 @@ def test_a_worker_drops_the_oldest_and_its_error_ends_the_process():
         if item == 5:
             raise OSError("disk full")
 
-    worker = Worker(life, work, capacity=2)
+    worker = Worker(life, work, Backlog(2))
     worker.put(0)
     busy.wait(60)
     for item in range(1, 6):
