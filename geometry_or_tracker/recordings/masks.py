@@ -13,7 +13,7 @@ from ..geometry import Camera, InputError, Rig, View
 from ..geometry.errors import refuse_unknown
 from ..geometry.frames import Mask
 from ..track.results import Pixel, Query
-from .labels import MM_OR_LABELS, label_of, read_labels  # noqa: F401
+from .labels import MM_OR_LABELS, label_of
 from .recording import Counted, Recording, uncounted
 
 PER_CLASS = 32
