@@ -13,6 +13,8 @@
       <transport_descriptor>
         <transport_id>udp</transport_id>
         <type>UDPv4</type>
+        <sendBufferSize>33554432</sendBufferSize> <!-- the kernel caps both, at net.core.wmem_max and rmem_max -->
+        <receiveBufferSize>33554432</receiveBufferSize>
         <maxInitialPeersRange>32</maxInitialPeersRange> <!-- processes found on a host without multicast -->
       </transport_descriptor>
     </transport_descriptors>
