@@ -143,7 +143,8 @@ class TrackerNode(Stage):
 
     def _step(self, rig: Rig, cloud: FeatureCloud, segment: int, frame: int, last: bool = False) -> None:
         with self._requests.turn() as tracker:
-            seam = self._steps > 0 and (segment != self._segment or cloud.stamp_ns <= self._last_ns)
+            # A lifter that was started again counts segments from 0, which is no jump.
+            seam = self._steps > 0 and (segment > self._segment or cloud.stamp_ns <= self._last_ns)
             if seam:
                 self._end_all(tracker)
             if rig is not self._rig:

@@ -102,7 +102,7 @@ def test_query_frames_stay_the_recordings_when_frames_are_dropped(launch, tmp_pa
 
 def test_ctrl_c_keeps_the_tracks_so_far(launch, probe, tmp_path, scene_folder, rig):
     files = {"recording": scene_folder, "rig": rig, "queries": scene_folder / "queries.csv"}
-    probe.watched = launch("replay", **files, record="tracks.sqlite", rate=0.002, processes=3)
+    probe.watched = launch("replay", **files, record="tracks.sqlite", rate=0.002)
     probe.status("player", "frame 1 of")
     probe.status("tracker", "tracking")
     probe.watched.interrupt()
@@ -115,12 +115,12 @@ def test_ctrl_c_during_a_calibration(launch, probe, scene_folder):
     probe.watched.interrupt()
 
 
-def test_a_dead_node_fails_the_launch(launch, probe, scene_folder, rig):
-    probe.watched = run = launch("replay", recording=scene_folder, rig=rig, rate=0.002, processes=3)
+def test_a_dead_node_fails_a_replay(launch, probe, scene_folder, rig):
+    probe.watched = run = launch("replay", recording=scene_folder, rig=rig, rate=0.002)
     probe.until(lambda: probe.node.count_publishers(OURS + "cloud"))
-    os.kill(run.pid_of("lifter"), signal.SIGTERM)
+    os.kill(run.pid_of("pipeline"), signal.SIGTERM)
     assert run.finish() != 0
-    assert "lifter was stopped" in run.output
+    assert "pipeline was stopped" in run.output
 
 
 @pytest.mark.parametrize(
