@@ -8,6 +8,7 @@ import pytest
 from geometry_or_tracker.evaluate import rig_errors
 from geometry_or_tracker.geometry import FrameSet, InputError, View
 from geometry_or_tracker.rectify import Rectifier, Watch, check_rig, leave_out
+from geometry_or_tracker.rectify.steadiness import glimpse, is_steady
 from geometry_or_tracker.simulate import Simulation, SimulationSettings
 
 KNOCK = 3  # the first frame after it; there is one a second
@@ -88,3 +89,12 @@ def test_the_last_camera_is_never_dropped(scene):
     assert 0 < len(check_rig(simulation.true_rig, [swapped])) < len(names)
     watch = Watch(simulation.true_rig)
     assert not any(watch.step(FrameSet(0, {"cam1": frames.views["cam1"]})) for frames in sets)
+
+
+def test_a_glimpse_tells_a_still_camera_from_one_turned_slightly(frame_sets):
+    for name, view in frame_sets[0].views.items():
+        earlier, later = glimpse(view.color), frame_sets[-1].views[name].color
+        assert is_steady(earlier, glimpse(later))
+        for shift in ((0, 2), (2, 0), (-2, 2)):
+            assert not is_steady(earlier, glimpse(np.roll(later, shift, (0, 1))))
+    assert not is_steady(*[glimpse(np.full_like(later, 90))] * 2)

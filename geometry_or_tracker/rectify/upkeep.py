@@ -40,7 +40,7 @@ class Upkeep:
         """Quick. The revision rises if a camera was found bumped, which then has no pose."""
         if self._unchecked:
             self._unchecked = False
-            for name, why in check_rig(self.rig, [frames], self._device).items():
+            for name, why in check_rig(self.rig, [frames.whole()], self._device).items():
                 self._left_alone.add(name)
                 _log.warning(f"the rig is used as it is, but {name} does not fit it: {why}")
         if self._looked_ns is not None:
@@ -51,7 +51,7 @@ class Upkeep:
             self._sets.clear()  # this one too, as the camera may still have been swinging
             self._waited, self._wait = 0.0, FIRST_WAIT
         elif self.rig.unplaced:
-            self._sets.append(frames)
+            self._sets.append(frames.whole())
         return self.rig
 
     def repair(self, progress: Progress | None = None) -> Rig:

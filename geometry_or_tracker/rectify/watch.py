@@ -10,6 +10,7 @@ from torch import Tensor
 from ..geometry import FrameSet, Quality, Rig, pick_device, rigid
 from ..geometry.errors import refuse_unknown
 from .chart import POINT, Chart, Detail, draw_chart
+from .steadiness import Glimpse, glimpse, is_steady
 from .survey import Survey
 from .verify import Evidence, Trials, judge, polish, touch, weigh
 from .views import usable_views
@@ -32,20 +33,29 @@ class Watch:
     def __init__(self, rig: Rig, device: str = "auto") -> None:
         self.rig, self.device = rig, pick_device(device)
         self._earlier: dict[str, Chart] = {}  # each camera's view when the others last agreed with it
+        self._glimpses: dict[str, Glimpse] = {}  # each camera's image when it was last found unmoved
         self._accused: set[str] = set()  # at the last step, on evidence that has to be repeated
         self._bumped: dict[str, str] = {}
 
     @torch.inference_mode()
     def step(self, frames: FrameSet) -> dict[str, str]:
         """The cameras found bumped so far, each with the reason in words. Never all of them."""
-        charts = _charts(self.rig, [frames], self.device, without=self._bumped)
+        watched = (self.rig.placed.keys() & frames.views.keys()) - self._bumped.keys()
+        now = {name: glimpse(frames.views[name].color) for name in watched}
+        steady = {name for name in watched & self._glimpses.keys() if is_steady(self._glimpses[name], now[name])}
+        if steady == watched and not self._accused:
+            return dict(self._bumped)
+        charts = _charts(self.rig, [frames.whole()], self.device, without=self._bumped)
         if len(charts) < 2:
             return dict(self._bumped)
-        changed, shifted = self._changes(charts)
+        changed, shifted = self._changes(
+            {name: chart for name, chart in charts.items() if name not in steady - self._accused}
+        )
         found = _disagreeing(self.rig, charts, changed)
         self._bumped |= {name: why for name, why in found.items() if name in shifted | self._accused}
         self._accused = set(found)
         self._earlier |= {name: charts[name] for name in changed - shifted - self._accused}
+        self._glimpses |= {name: now[name] for name in charts.keys() - steady - shifted - self._accused}
         return dict(self._bumped)
 
     def _changes(self, charts: dict[str, Chart]) -> tuple[set[str], set[str]]:

@@ -121,7 +121,7 @@ def _kept_up(upkeep: Upkeep, frames: FrameSet, frame: int) -> Rig:
     if not upkeep.due(frames.stamp_ns):
         return upkeep.rig
     before = upkeep.rig
-    upkeep.look(frames.whole())
+    upkeep.look(frames)
     if upkeep.wants_repair:
         upkeep.repair()
     for name in sorted(before.placed.keys() ^ upkeep.rig.placed.keys()):
