@@ -5,7 +5,7 @@ import pytest
 import torch
 from scipy.spatial import cKDTree
 
-from geometry_or_tracker.track.nearby import nearest, k_nearest, spread_out
+from geometry_or_tracker.track.nearby import k_nearest, nearest, spread_out
 
 
 def on_walls(count, seed):

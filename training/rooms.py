@@ -1,12 +1,15 @@
 """The simulated rooms that the refiner learns from. A seed decides everything about one."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
-from geometry_or_tracker.geometry import Rig, rigid
+from geometry_or_tracker.geometry import FrameSet, Rig, rigid
 from geometry_or_tracker.simulate import Simulation, SimulationSettings
 
 FIRST_SEED = 1000  # the tests and benchmarks use lower ones
@@ -19,6 +22,7 @@ def room_settings(seed: int) -> SimulationSettings:
     frames = 24 if fps == 1 else 72
     return SimulationSettings(
         seed=seed,
+        gowns=seed % 5 < 2,
         frames=frames,
         fps=fps,
         cameras=int(rng.choice([1, 2, 3, 4, 5, 6, 8], p=[0.08, 0.08, 0.22, 0.22, 0.3, 0.06, 0.04])),
@@ -47,3 +51,24 @@ def miscalibrated(rig: Rig, seed: int) -> Rig:
         error = rigid.compose(rigid.rotation_from_vector(turn), shift).numpy()
         cameras[name] = replace(camera, room_from_camera=camera.room_from_camera @ error)
     return replace(rig, cameras=cameras)
+
+
+def faulty(sets: Iterable[FrameSet], seed: int) -> Iterator[FrameSet]:
+    """Faults of real rigs, each in a third of the rooms: a camera runs a frame late; depth has margins and holes."""
+    rng, before = np.random.default_rng([seed, 2]), None
+    late = seed % 3 == 0 and room_settings(seed).fps >= 15
+    for frames in sets:
+        views, last = dict(frames.views), list(frames.views)[-1]
+        if late and before and len(views) > 1:
+            views[last] = before.views[last]
+        if seed % 3 == 1:
+            views = {name: replace(view, depth=_holed(view.depth, rng)) for name, view in views.items()}
+        yield FrameSet(frames.stamp_ns, views)
+        before = frames
+
+
+def _holed(depth: NDArray, rng: np.random.Generator) -> NDArray:
+    height, width = depth.shape
+    keep = cv2.resize(rng.normal(size=(18, 24)), (width, height), interpolation=cv2.INTER_CUBIC) < 1.3
+    keep[: height // 12], keep[:, : width // 16], keep[:, -width // 12 :] = False, False, False
+    return depth * keep

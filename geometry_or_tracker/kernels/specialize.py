@@ -2,6 +2,7 @@
 
 import dis
 import hashlib
+import os
 from collections.abc import Callable
 from functools import cache
 from types import FunctionType
@@ -34,8 +35,13 @@ def _specialize(function: Any, compiler: Compiler, primitives: tuple[Any, ...]) 
             scope[name] = _single(value)
             contents.append(value)
     digest = hashlib.sha256(repr(contents).encode()).hexdigest()[:12]
+    source = os.path.realpath(code.co_filename)  # a workspace of links then shares the cache with its sources
     copy = FunctionType(
-        code.replace(co_consts=_single(code.co_consts)), scope, function.__name__, None, function.__closure__
+        code.replace(co_consts=_single(code.co_consts), co_filename=source),
+        scope,
+        function.__name__,
+        None,
+        function.__closure__,
     )
     copy.__qualname__ = f"{function.__name__}_{digest}"
     return copy, digest

@@ -18,7 +18,8 @@ _ANKLE = 0.08  # metres above the floor
 class Person:
     """Trunk, head and feet have x forward and z up; limbs and hands have z along them."""
 
-    def __init__(self, b: Builder, first_bone: int, rng: Generator, cloth: Array, sterile: bool) -> None:
+    def __init__(self, b: Builder, first_bone: int, rng: Generator, cloth: Array, sterile: bool, gowned: bool) -> None:
+        self._gowned = sterile or gowned
         self._size, self._girth = rng.uniform(0.92, 1.08), rng.uniform(0.9, 1.15)
         self._upper_arm, self._forearm, self._leg = (length * self._size for length in (0.29, 0.27, 0.43))
         self._shoulder = np.array([0, 0.185 * self._girth, 0.42 * self._size])
@@ -91,7 +92,7 @@ class Person:
 
     def _trunk(self, pelvis: Builder, chest: Builder, cloth: Material) -> None:
         waist, top = 0.172 * self._girth, self._shoulder[2]
-        if self._sterile:
+        if self._gowned:
             pelvis.tube((0, 0, 0.09), (0, 0, -0.45 * self._size), waist, cloth, flare=1.38, flat=0.82)
             belt = Material(np.asarray(cloth.color) * 1.15)
             pelvis.tube((0, 0, 0.06), (0, 0, 0.09), waist + 0.008, belt, flat=0.83)

@@ -39,13 +39,13 @@ class Lamp:
 class Scene:
     """Bodies are numbered: the staff, then the trolley if there is one, two lamps and the door."""
 
-    def __init__(self, rng: Generator, staff: int) -> None:
+    def __init__(self, rng: Generator, staff: int, gowns: bool = False) -> None:
         self.room = Room(rng)
         self.schedule = Schedule(self.room, staff, rng)
         self._start = self.schedule.lively_time()
         b, gown, scrubs = Builder(), furniture.theatre_color(rng), furniture.theatre_color(rng)
         sterile = [index < self.schedule.surgeons for index in range(staff)]
-        self._staff = [Person(b, i * BONES, rng, gown if s else scrubs, s) for i, s in enumerate(sterile)]
+        self._staff = [Person(b, i * BONES, rng, gown if s else scrubs, s, gowns) for i, s in enumerate(sterile)]
         bones = [BONES] * staff  # of each body
         if self.schedule.has_trolley:
             _pushed_trolley(b.on(sum(bones), "trolley"), rng)

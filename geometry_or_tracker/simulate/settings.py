@@ -18,6 +18,7 @@ class SimulationSettings(Settings):
     fps: float = setting(15.0, "frames a second", (1, 30))
     cameras: int = setting(5, "ceiling cameras", (1, MAX_CAMERAS))
     staff: int = setting(5, "people; from three on, one of them pushes a trolley", (1, 8))
+    gowns: bool = setting(False, "those who walk about also wear long gowns, into which their legs swing")
     width: int = setting(640, "image width in pixels", (64, 2048))
     height: int = setting(0, "image height in pixels; 0 is three quarters of the width", (0, 2048))
     tracks: int = setting(256, "points with ground truth", (0, 20_000))

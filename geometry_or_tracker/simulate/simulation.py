@@ -41,7 +41,7 @@ class Simulation:
 
     def __init__(self, settings: SimulationSettings | None = None) -> None:
         self.settings = settings = settings or SimulationSettings()
-        self.scene = Scene(self._rng(_SCENE), settings.staff)
+        self.scene = Scene(self._rng(_SCENE), settings.staff, settings.gowns)
         self.true_rig = cameras.true_rig(self._rng(_RIG), self.scene.room, settings)  # before any knock
         self.given_rig = cameras.given_rig(self._rng(_HINTS), self.true_rig, settings.hints)
         self.stamps_ns = [_FIRST_STAMP_NS + round(index * 1e9 / settings.fps) for index in range(settings.frames)]

@@ -24,7 +24,7 @@ from ..kernels.vectors import (
 from .memory import RECENT, SLOTS, Patches
 from .nodes import Poses
 from .patches import COARSE, FACING, FIRST_TEXTURE, LEVELS, MEDIUM, OFFSET, POINTS, TINTS, WEIGHT, read
-from .sight import Cloud, between_pixels, pixel, point_at, project, unlikeness
+from .sight import NOWHERE, Cloud, between_pixels, off_floor, pixel, point_at, project, unlikeness
 
 TEXTURE_NOISE = (0.25, 0.1, 0.05)  # of each level
 DEPTH_NOISE = 0.006  # metres along the normal
@@ -32,7 +32,7 @@ SLACK = 0.004  # metres more for a keyframe's age, and again if another camera t
 MATCH_DISTANCE, MATCH_TINT = 0.035, 0.05  # at which a point's weight halves
 FOUND_DISTANCE, FOUND_TINT = 0.05, 0.12  # at which it counts as half found; real cameras disagree this much
 RECENT_WEIGHT, KEYFRAME_WEIGHT = 0.3, 0.5  # below 1, as neighbouring patches share their points
-RECENT_TEXTURE, KEYFRAME_TEXTURE = 1.5, 0.6  # shading changes as a surface turns away from its keyframe
+RECENT_TEXTURE, KEYFRAME_TEXTURE = 1.5, 0.45  # shading changes as a surface turns away from its keyframe
 MATCH, ALONG, SHADE, SHARE, SAMPLED = range(5)  # what is noted of each point of a patch, and how many things that is
 
 
@@ -41,9 +41,10 @@ class Alignment(NamedTuple):
 
     target: Array  # [N, SLOTS] the view that each patch is compared with, if not negative
     held: Array  # [N] at rest
+    grounded: Array  # [N] part of the floor
     samples: Array  # [N, SAMPLED, POINTS] workspace
     equations: Array  # [N, 6, 7] H beside g, with H (shift, turn) = g
-    found: Array  # [2, N] share found of the best recent patch and of the best keyframe; -1 for a node with none
+    found: Array  # [N, 4] as in `Nodes`
 
 
 @kernel
@@ -55,7 +56,8 @@ def align(
     for n in items(span):
         centre, rotation = vector(poses.position, n), matrix(poses.rotation, n)
         samples, equations = out.samples[n], out.equations[n]
-        out.found[0, n] = out.found[1, n] = -1.0
+        for i in range(4):
+            out.found[n, i] = -1.0
         for i in range(6):
             for j in range(7):
                 equations[i, j] = 0.0
@@ -69,23 +71,32 @@ def align(
             else:
                 kind, own_level, weight, trust = 1, MEDIUM, KEYFRAME_WEIGHT, KEYFRAME_TEXTURE
                 slack = SLACK if patches.camera[n, slot] == view else 2.0 * SLACK
-            _sample(cloud, view, patch, centre, rotation, own_level, reach, samples)
+            _sample(cloud, view, patch, centre, rotation, own_level, reach, out.grounded[n], samples)
             found, mean, agreement = _summary(patch, own_level, samples)
-            if found > out.found[kind, n]:
-                out.found[kind, n] = found
+            out.found[n, kind] = max(out.found[n, kind], found)
+            out.found[n, kind + 2] = max(out.found[n, kind + 2], agreement)
             noise = DEPTH_NOISE * looseness + slack
             _accumulate(patch, rotation, own_level, samples, noise, mean, weight, weight * trust * agreement, equations)
 
 
 def _sample(
-    cloud: Cloud, view: int, patch: Array, centre: Vector, rotation: Matrix, level: int, reach: float, samples: Array
+    cloud: Cloud,
+    view: int,
+    patch: Array,
+    centre: Vector,
+    rotation: Matrix,
+    level: int,
+    reach: float,
+    grounded: bool,
+    samples: Array,
 ) -> None:
     """What the cloud shows where each point of the patch should be."""
     for p in range(POINTS):
         point = plus(centre, turned(rotation, read(patch, OFFSET, p)))
         u, v, _ = project(cloud, view, point)
         index = pixel(cloud, view, u, v)
-        miss = minus(point_at(cloud, index), point)
+        shown = point_at(cloud, index)
+        miss = minus(shown, point) if grounded | off_floor(cloud, shown) else (NOWHERE, 0.0, 0.0)
         apart, unlike = dot(miss, miss), unlikeness(cloud.features[index], patch[TINTS, p], patch[TINTS + 1, p])
         samples[MATCH, p] = patch[WEIGHT, p] / ((1.0 + (apart / reach**2) ** 2) * (1.0 + unlike / MATCH_TINT**2))
         samples[ALONG, p] = dot(miss, turned(rotation, read(patch, FACING, p)))

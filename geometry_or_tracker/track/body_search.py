@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.nn.functional import conv2d, max_pool2d
 
 from ..geometry import rigid
-from .nearby import nearest
 from .nodes import Nodes
+from .settle import MAX_TARGETS, settle, signatures
 from .surfaces import Surfaces
 from .table import Table, where
 
@@ -40,14 +40,6 @@ class Option:
     claim: Tensor  # the surfels that it would explain
 
 
-@dataclass(eq=False)
-class _Tries(Table):
-    yaw: Tensor  # [H] radians
-    place: Tensor  # [H, 3] of the body's centre
-    distance: Tensor  # [H, S] from each node to its most similar surfel
-    match: Tensor  # [H, S] that surfel
-
-
 class BodySearch:
     """`body` is a sample of one body's nodes, last placed `seconds` before `surfaces`."""
 
@@ -55,6 +47,7 @@ class BodySearch:
         self._body, self._surfaces, self._seconds, self._up = body, surfaces, seconds, surfaces.views.up
         self._centre = body.position.mean(0)
         self._offset, self._normal = body.position - self._centre, body.normal_room()
+        self._signatures = signatures(self._offset, self._normal, body.tint)
         self._reach = TOP_SPEED * min(seconds, 2) + 0.1 if seconds < TOO_LONG else 0.2
         self._level = torch.linalg.svd(self._up[None]).Vh[1:]  # [2, 3] horizontal axes
         limit = min(math.pi, TOP_SPIN * seconds)
@@ -67,12 +60,12 @@ class BodySearch:
         rise = relative @ self._up
         reachable = self._flat(relative).abs() < self._reach + radius
         rows = where(reachable & (rise > heights.min() - 0.1) & (rise < heights.max() + 0.1))
-        rows = rows[nearest(scene.tint[rows], self._body.tint)[0] < 0.08]
+        rows = rows[torch.cdist(scene.tint[rows], self._body.tint).amin(1) < 0.08]
         options = []
         for shift in (torch.zeros_like(self._centre), *self._vote(scene.take(rows[~scene.stale[rows]]))):
             local = rows[self._flat(relative[rows] - shift).abs() < radius]
             if len(local) >= 4:
-                options.append(self._best(scene, local, self._centre + shift))
+                options.append(self._best(scene, local[:: 1 + len(local) // MAX_TARGETS], self._centre + shift))
         return [option for option in options if len(option.claim)]
 
     def _flat(self, vectors: Tensor) -> Tensor:
@@ -99,10 +92,11 @@ class BodySearch:
     def _best(self, scene: Surfels, local: Tensor, start: Tensor) -> Option:
         """Try every turn roughly with a third of the nodes, and the best few properly."""
         target = scene.take(local)
-        tries = self._settle(target, self._yaws, start.expand(len(self._yaws), 3), (0.15, 0.1), every=3)
+        own, other, yaws = self._signatures, signatures(target.position, target.normal, target.tint), self._yaws
+        tries = settle(own[:, ::3], other, self._up, yaws, start.expand(len(yaws), 3), (0.15, 0.1))
         promise = (1 / (1 + (tries.distance / 0.08) ** 2)).mean(1) - self._turn_cost(tries.yaw)
-        tries = tries.take(promise.topk(min(4, len(tries))).indices)
-        tries = self._settle(target, tries.yaw, tries.place, (0.1, 0.07, 0.05, 0.05), every=1)
+        few = promise.topk(min(4, len(yaws))).indices
+        tries = settle(own, other, self._up, tries.yaw[few], tries.place[few], (0.1, 0.07, 0.05, 0.05))
         turn = rigid.rotation_from_vector(tries.yaw[:, None] * self._up)
         moved_from_old = rigid.compose(turn, tries.place - turn @ self._centre)
         points = rigid.transform(moved_from_old, self._body.position)
@@ -128,37 +122,3 @@ class BodySearch:
 
     def _turn_cost(self, yaw: Tensor) -> Tensor:
         return TURN_COST * (yaw / max(self._seconds, 0.5)) ** 2
-
-    def _settle(self, target: Surfels, yaw: Tensor, place: Tensor, scales: tuple[float, ...], every: int) -> _Tries:
-        """One ICP iteration for each tolerance in `scales`, from every start [H] at once."""
-        offset, normal, tint = self._offset[::every], self._normal[::every], self._body.tint[::every]
-        signatures = _signature(target.position, target.normal, target.tint)
-
-        def pair() -> tuple[Tensor, Tensor, Tensor]:
-            turn = rigid.rotation_from_vector(yaw[:, None] * self._up).mT
-            arm = offset @ turn
-            distance, match = nearest(_signature(arm + place[:, None], normal @ turn, tint).flatten(0, 1), signatures)
-            return arm, distance.view(len(yaw), -1), match.view(len(yaw), -1)
-
-        for scale in scales:
-            arm, distance, match = pair()
-            miss = target.position[match] - arm - place[:, None]
-            step = _upright_step(arm, miss, target.normal[match], (1 + (distance / scale) ** 2) ** -2, self._up)
-            place, yaw = place + step[:, :3], yaw + step[:, 3]
-        return _Tries(yaw, place, *pair()[1:])
-
-
-def _signature(position: Tensor, normal: Tensor, tint: Tensor) -> Tensor:
-    """[..., 8] in which distance, as metres, says how unlike two surfels are."""
-    return torch.cat([position, 0.08 * normal, 0.6 * tint.expand(*position.shape[:-1], 2)], -1)
-
-
-def _upright_step(arm: Tensor, miss: Tensor, plane: Tensor, weight: Tensor, up: Tensor) -> Tensor:
-    """[H, 4] the shift and yaw that close misses [H, S, 3], mostly along their planes' normals. Rising is resisted."""
-    identity = torch.eye(3, device=up.device)
-    jacobian = torch.cat([identity.expand(*arm.shape, 3), torch.linalg.cross(up.expand_as(arm), arm)[..., None]], -1)
-    metric = weight[..., None, None] * (plane[..., None] * plane[..., None, :] + 0.15 * identity)
-    weighted = (metric @ jacobian).flatten(1, 2).mT
-    normal = weighted @ jacobian.flatten(1, 2) + 1e-2 * torch.eye(4, device=up.device)
-    normal[:, :3, :3] += weight.sum(1)[:, None, None] * up[:, None] * up
-    return torch.linalg.solve(normal, weighted @ miss.flatten(1)[..., None])[..., 0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ..kernels import Array, Span, add, kernel, lanes, rows, sync
 from ..kernels.vectors import ZERO, cross, dot, minus, plus, times, vector
 
-ITERATIONS = 8
+ITERATIONS = 12
 
 
 class System(NamedTuple):

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from .align import SAMPLED, Alignment, align
 from .graph import Graph
+from .lure import lure
 from .memory import Memory
 from .nodes import Nodes, Poses
 from .patches import COARSE, FINE, MEDIUM, POINTS
@@ -16,6 +17,8 @@ from .surfaces import Surfaces
 # Each iteration's level of texture, and the factor on its tolerances.
 SCHEDULE = ((COARSE, 4.0), (COARSE, 2.5), (MEDIUM, 1.5), (MEDIUM, 1.0), (FINE, 1.0))
 WIDE = ((COARSE, 10.0),) * 3 + ((COARSE, 6.0),) * 3 + ((COARSE, 4.0),) * 2  # first, when velocities are unknown
+LURE_FROM, LURE_ADRIFT = 2.0, 1.0  # the least looseness, and the most seconds adrift, at which nodes are lured
+LURE_UNDER = 0.5  # of its recent patches found; a node that is followed may only be where two cameras disagree
 ACCELERATION = (30.0, 100.0)  # m/s^2 and rad/s^2. Generous, since the springs add up a whole body's inertia.
 HIDDEN = 50.0  # times as much again for a node that no camera sees
 AT_REST = (0.05, 0.5)  # metres and radians by which a node that has been resting may start in one step
@@ -26,8 +29,8 @@ class Fit:
     """Where the nodes are now, and how well each agrees with the cloud there."""
 
     poses: Poses
-    recent: Tensor  # [N] share of its best recent patch that was found; -1 if it has none
-    anchored: Tensor  # [N] the same for its keyframes
+    found: Tensor  # [N, 4] as in `Nodes`
+    urges: Tensor  # [N, 3, 3] likewise
 
 
 def fit(
@@ -35,13 +38,19 @@ def fit(
 ) -> Fit:
     """Balance the patches, the springs and the `guess`, which is used up. `wide` searches further first."""
     count = len(nodes)
-    work = (guess.position.new_empty(shape) for shape in ((count, SAMPLED, POINTS), (count, 6, 7), (2, count)))
-    alignment = Alignment(memory.targets(surfaces, guess), nodes.held, *work)
+    work = (guess.position.new_empty(shape) for shape in ((count, SAMPLED, POINTS), (count, 6, 7), (count, 4)))
+    alignment = Alignment(memory.targets(surfaces, guess), nodes.held, surfaces.views.on_floor(nodes.birthplace), *work)
+    free = ~(alignment.held | alignment.grounded) & (nodes.adrift < LURE_ADRIFT)
     solver = Solver(graph, graph.springs(nodes.body), guess, _inertia(nodes, seconds))
     for level, looseness in (WIDE if wide else ()) + SCHEDULE:
         align(count, surfaces.cloud, memory.patches, guess, level, looseness, alignment)
+        if looseness >= LURE_FROM:
+            astray = free & (alignment.found[:, 0] < LURE_UNDER)
+            lure(count, surfaces.cloud, guess.position, nodes.tint, astray, alignment.equations)
         solver.step(alignment.equations, looseness)
-    return Fit(guess, *alignment.found)
+    shifts = alignment.equations[:, :3]
+    pull = shifts[..., 6] / (shifts.diagonal(dim1=1, dim2=2).sum(1, keepdim=True) + 1e4)
+    return Fit(guess, alignment.found, torch.cat([pull[:, None], graph.drift], 1))
 
 
 def _inertia(nodes: Nodes, seconds: float) -> Tensor:

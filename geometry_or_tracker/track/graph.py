@@ -7,15 +7,15 @@ import torch
 from torch import Tensor
 
 from ..kernels import Array, Span, items, kernel
-from ..kernels.vectors import ZERO, cross, dot, matrix, minus, plus, plus_times, put, times, turned_back, vector
+from ..kernels.vectors import ZERO, cross, dot, matrix, minus, plus, plus_times, put, times, turned, turned_back, vector
 from .nearby import k_nearest
 from .nodes import HISTORY, Nodes, Poses
 
 NEAR_LINKS, HUB_LINKS = 8, 4  # of each node
 HUB_EVERY, MAX_HUBS = 12, 64  # one node in so many is a hub
-MAX_CLUSTERS = 32
+MAX_CLUSTERS = 40  # that the solver also moves as rigid wholes
 REACH = 0.35  # metres beyond which a link soon stops pulling
-STIFFNESS = 0.12
+STIFFNESS = 0.16
 RESTLESS = 2.0  # how much a link's past variance weakens the pull to its usual shape
 PAST = float(HISTORY)
 
@@ -44,9 +44,11 @@ class Graph:
         # [N, E] metres, and square metres by which the far end has wandered in the node's frame
         self.length, self.variance, stiffness, tolerance = paths.new_empty(4, *links.shape)
         self._springs = Springs(links, paths.new_empty(*links.shape, 3), stiffness, tolerance)
+        # [N, 2, 3] against its links: metres to where it usually sits, and by which it has just slipped
+        self.drift = paths.new_empty(len(nodes), 2, 3)
         now, past = Poses(nodes.position, nodes.rotation), Poses(nodes.past_position, nodes.past_rotation)
         motion = nodes.velocity, nodes.spin, min(seconds, 0.1)
-        _tension(len(nodes), now, past, *motion, self._springs, self.length, self.variance)
+        _tension(len(nodes), now, past, *motion, self._springs, self.length, self.variance, self.drift)
 
     def springs(self, body: Tensor) -> Springs:
         """Those within one body [N] pull; the others are slack."""
@@ -65,8 +67,10 @@ def _tension(
     out: Springs,
     lengths: Array,
     variances: Array,
+    drift: Array,
 ) -> None:
     for n in items(span):
+        displaced, slipped, count = ZERO, ZERO, 1e-6
         for link in range(out.links.shape[1]):
             far, total, squares = out.links[n, link], ZERO, 0.0
             for then in range(HISTORY):
@@ -83,6 +87,11 @@ def _tension(
             give = (0.004 + 0.04 * length) ** 2  # square metres, even in the steadiest link
             short, long = 1.0 / (give + 0.1 * variance + dot(slip, slip)), 1.0 / (4.0 * give + RESTLESS * variance)
             present = turned_back(matrix(now.rotation, n), plus_times(apart, 0.5, slip))
+            near = 1.0 / (1.0 + (length / REACH) ** 6)
+            displaced, slipped = plus_times(displaced, near, minus(present, usual)), plus_times(slipped, -near, slip)
+            count += near
             put(out.rest[n], link, plus_times(present, long / (short + long), minus(usual, present)))
-            out.stiffness[n, link] = STIFFNESS * (short + long) / (1.0 + (length / REACH) ** 6) if far != n else 0.0
+            out.stiffness[n, link] = STIFFNESS * (short + long) * near if far != n else 0.0
             out.tolerance[n, link], lengths[n, link], variances[n, link] = 4.0 / (short + long), length, variance
+        put(drift[n], 0, turned(matrix(now.rotation, n), times(1.0 / count, displaced)))
+        put(drift[n], 1, times(1.0 / count, slipped))

@@ -26,8 +26,9 @@ def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, stirred: T
     """
     stirred = stirred | (nodes.on_body(stirred) >= 2)
     nodes.calm = (nodes.calm + seconds + CALM_AFTER * ~nodes.settled) * ~stirred
-    seen, recognized = fit.recent > SEEN, fit.anchored > RECOGNIZED
-    against = _contradiction(surfaces, fit.poses.position, seen, tried=fit.anchored >= 0) * ~recognized
+    recent, anchored = fit.found[:, 0], fit.found[:, 1]
+    seen, recognized = recent > SEEN, anchored > RECOGNIZED
+    against = _contradiction(surfaces, fit.poses.position, seen, tried=anchored >= 0) * ~recognized
     voices, objections = nodes.on_body(recognized), nodes.on_body(against > 0)
     carried = torch.where(nodes.body < 0, recognized, voices >= (objections / OUTVOTED).clamp_min(2))
     was_held = nodes.held
@@ -45,7 +46,7 @@ def accept(nodes: Nodes, fit: Fit, links: Tensor, surfaces: Surfaces, stirred: T
     waiting = (nodes.adrift == 0) & (nodes.velocity.norm(dim=1) < 0.15) & (nodes.doubt < 0.5)
     nodes.adrift = (nodes.adrift + min(seconds, 0.5) * ~waiting) * ~carried
     nodes.unseen = (nodes.unseen + seconds) * ~seen
-    nodes.age = nodes.age + seconds
+    nodes.age, nodes.found, nodes.urges = nodes.age + seconds, fit.found, fit.urges
 
 
 def _hold_resting(nodes: Nodes, poses: Poses, links: Tensor, seconds: float) -> Poses:

@@ -38,7 +38,10 @@ class Memory:
         """Give the `active` nodes [N] new recent patches, unless they rest. A new side becomes a keyframe."""
         self._make_room(len(nodes))
         resting = nodes.held & (nodes.unseen == 0) & (nodes.age > 0)
-        flags, poses = torch.stack([resting, active, nodes.doubt < 0.05], 1), Poses(nodes.position, nodes.rotation)
+        flags, poses = (
+            torch.stack([resting, active, nodes.doubt < 0.05, surfaces.views.on_floor(nodes.birthplace)], 1),
+            Poses(nodes.position, nodes.rotation),
+        )
         disc = pattern(step, surfaces.device)
         _look(len(nodes), surfaces.cloud, poses, nodes.normal, nodes.tint, flags, disc, self.patches)
 
@@ -78,7 +81,7 @@ def _look(
     span: Span, cloud: Cloud, poses: Poses, normals: Array, tints: Array, flags: Array, disc: Array, patches: Patches
 ) -> None:
     for n in items(span):
-        resting, active, sound = flags[n, 0], flags[n, 1], flags[n, 2]
+        resting, active, sound, grounded = flags[n, 0], flags[n, 1], flags[n, 2], flags[n, 3]
         if resting:
             continue
         centre, rotation = vector(poses.position, n), matrix(poses.rotation, n)
@@ -93,7 +96,7 @@ def _look(
             if view == EMPTY:
                 continue
             used |= 1 << view
-            weight = retrieve(cloud, view, centre, rotation, tints[n], disc, own[slot])
+            weight = retrieve(cloud, view, centre, rotation, tints[n], grounded, disc, own[slot])
             if weight > MIN_WEIGHT:
                 patches.camera[n, slot] = view
             side = turned_back(rotation, towards(cloud, view, centre))

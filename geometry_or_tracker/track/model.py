@@ -6,6 +6,7 @@ from torch import Tensor
 from ..lift.cloud import COLOUR
 from .bodies import BodyIds, find_bodies
 from .fit import fit
+from .floor import find_floor
 from .foreground import Foreground
 from .graph import Graph
 from .health import accept
@@ -22,6 +23,7 @@ SURROUND, SURROUND_STRIDE = 0.25, 5  # metres round a new carrier, and pixels be
 LIKE = (0.25, 0.04, 0.04)  # by how much brightness and tint may differ there
 CANDIDATES = 3000  # moving points that are considered for support at once
 SUPPORT_PERIOD, GROUPING_PERIOD = 0.1, 0.3  # seconds
+FLOOR_EVERY = 64  # steps
 LEAP_AFTER = 0.21  # seconds between clouds from which whole bodies are searched for
 CONTRADICTED, ADRIFT, HIDDEN, IDLE = 0.4, 2.0, 3.0, 12.0  # seconds of each that end a support node
 LATCH_WITHIN = 0.6  # seconds adrift after which a node may be found by its keyframes, but takes up no new surface
@@ -36,6 +38,7 @@ class Model:
         self.nodes = Nodes.at(none, none, none[:, :2])
         self._memory, self._foreground = Memory(surfaces.device), Foreground(surfaces)
         self._steps, self._since_grouping, self._since_support = 0, torch.inf, torch.inf
+        self.seconds = 0.0  # that the last step spanned
         self._followed = 0  # nodes that have been through a step; the others come last
         self._random = torch.Generator().manual_seed(0)
 
@@ -50,6 +53,8 @@ class Model:
         """
         same_views, seconds = following.views is self.surfaces.views, self._seconds_to(following)
         upkeep = self.wants_upkeep(following)
+        if not same_views or self._steps % FLOOR_EVERY == 0:
+            following.views.floor[3:] = find_floor(following)
         self._since_support = 0.0 if upkeep else self._since_support + seconds
         if seconds <= LEAP_AFTER:  # a leap needs whole bodies, and is misled by what they touch
             self._surround(self.nodes.position[self._followed :])
@@ -65,7 +70,7 @@ class Model:
     def advance(self, surfaces: Surfaces) -> None:
         """Follow the nodes onto the cloud that was prepared for."""
         nodes, previous, seconds = self.nodes, self.surfaces, self._seconds_to(surfaces)
-        self.surfaces, self._steps = surfaces, self._steps + 1
+        self.surfaces, self.seconds, self._steps = surfaces, seconds, self._steps + 1
         self._since_grouping += seconds
         if not len(nodes):
             return
@@ -128,7 +133,8 @@ class Model:
     def _sample(self, index: Tensor) -> Tensor:
         """At most CANDIDATES of these points of the cloud, [M, 3], in random order."""
         sample = torch.randperm(len(index), generator=self._random)[:CANDIDATES].to(index.device)
-        return self.surfaces.points(index[sample])
+        points = self.surfaces.points(index[sample])
+        return points[~self.surfaces.views.on_floor(points)]
 
     def _support(self, points: Tensor, tracks: Tensor | None) -> None:
         """Add nodes where points [M, 3] have none, and are near `tracks` if those are given."""

@@ -84,12 +84,18 @@ def _sweep(
             for d in range(len(point)):
                 distance += (point[d] - other[d]) ** 2
             if distance < worst:
-                rank = last
-                while rank and squared[n, rank - 1] > distance:
-                    squared[n, rank], index[n, rank] = squared[n, rank - 1], index[n, rank - 1]
-                    rank -= 1
-                squared[n, rank], index[n, rank] = distance, order[row]
+                insert(squared[n], index[n], distance, order[row])
                 worst = squared[n, last]
+
+
+def insert(squared: Array, index: Array, distance: float, row: int) -> None:
+    """For kernels: put a neighbour in its place among the nearest so far, if it has one."""
+    rank = len(squared) - 1
+    if distance < squared[rank]:
+        while rank and squared[rank - 1] > distance:
+            squared[rank], index[rank] = squared[rank - 1], index[rank - 1]
+            rank -= 1
+        squared[rank], index[rank] = distance, row
 
 
 def one_per_cell(points: Tensor, size: float) -> Tensor:

@@ -35,6 +35,10 @@ class Nodes(Table):
     past_rotation: Tensor  # [N, HISTORY, 3, 3]
     normal: Tensor  # [N, 3] in the node's frame
     tint: Tensor  # [N, 2]
+    # [N, 4] in the last step: the shares found of its best recent patch and of its best keyframe, then how well
+    # their textures agreed; -1 with no such patch
+    found: Tensor
+    urges: Tensor  # [N, 3, 3] metres: how its patches pull it, how its links do, and how it has slipped past those
     body: Tensor  # [N] the group that it moves with, numbered anew at each grouping; -1 for none
     body_id: Tensor  # [N] the lasting id that tracks report; -1 for none
     settled: Tensor  # [N] whether its velocity has been measured
@@ -62,6 +66,8 @@ class Nodes(Table):
             past_rotation=identity.repeat(count, HISTORY, 1, 1),
             normal=normal,
             tint=tint,
+            found=position.new_ones(count, 4),
+            urges=position.new_zeros(count, 3, 3),
             body=position.new_full((count,), -1, dtype=torch.long),
             body_id=position.new_full((count,), -1, dtype=torch.long),
             settled=position.new_zeros(count, dtype=torch.bool),

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..kernels import Array
 from ..kernels.vectors import Matrix, Vector, clamp, dot, matrix, minus, plus_times, single, times, turned_back, whole
 from ..lift.cloud import NORMAL, TEXTURE, decoded
-from .sight import BLUE, RED, Cloud, pixel, point_at, project, triple, unlikeness
+from .sight import BLUE, RED, Cloud, off_floor, pixel, point_at, project, triple, unlikeness
 
 POINTS = 24  # of a patch
 PITCH = 0.03  # metres between them, where the pixels are that fine
@@ -40,9 +40,12 @@ def _write(patch: Array, channel: int, p: int, values: Vector) -> None:
 
 
 def retrieve(
-    cloud: Cloud, view: int, centre: Vector, rotation: Matrix, tint: Array, disc: Array, patch: Array
+    cloud: Cloud, view: int, centre: Vector, rotation: Matrix, tint: Array, grounded: bool, disc: Array, patch: Array
 ) -> float:
-    """For kernels: fill `patch` with a node's 3D neighbourhood among one view's points. Gives its total weight."""
+    """For kernels: fill `patch` with a node's 3D neighbourhood among one view's points. Gives its total weight.
+
+    The floor is left out, unless the node is `grounded`: a part of it.
+    """
     u0, v0, z = project(cloud, view, centre)
     pitch = clamp(PITCH * cloud.focal[view] / z, 1.0, 1e3)
     radius = RADIUS * pitch * z / cloud.focal[view]
@@ -54,8 +57,9 @@ def retrieve(
         u = single(whole(clamp(wanted_u + 0.5, 1.0, single(cloud.width - 2))))
         v = single(whole(clamp(wanted_v + 0.5, 1.0, single(cloud.height - 2))))
         index = pixel(cloud, view, u, v)
-        offset, packed = minus(point_at(cloud, index), centre), cloud.features[index]
-        weight = 1.0 - dot(offset, offset) / radius**2
+        point, packed = point_at(cloud, index), cloud.features[index]
+        offset = minus(point, centre)
+        weight = 1.0 - dot(offset, offset) / radius**2 if grounded | off_floor(cloud, point) else 0.0
         if weight <= 0.0 or abs(u - wanted_u) > 0.51 or abs(v - wanted_v) > 0.51:
             weight, offset = 0.0, (0.0, 0.0, 0.0)
         weight *= OTHER_COLOUR + (1.0 - OTHER_COLOUR) / (1.0 + unlikeness(packed, tint[0], tint[1]) / 0.0025)

@@ -8,6 +8,7 @@ from torch import Tensor
 from .nodes import Nodes
 from .table import Table, where
 
+PAST, WIDTH = 6, 48  # earlier steps that the refiner attends to, and the size of its tokens
 LOOSE = -1  # the node of a track that is lost for good
 
 
@@ -21,12 +22,25 @@ class Roster(Table):
     position: Tensor  # [N, 3] metres, room frame
     body: Tensor  # [N] its id
     seeded: Tensor  # [N] the tracker chose it, and may retire it
+    steps: Tensor  # [N] that it has been through
+    shift: Tensor  # [N, 3] metres by which the refiner corrects its position
+    template: Tensor  # [N, 6] what it looked like at its start; see `Observation`
+    surface: Tensor  # [N, 3] a running mean of the normals measured round it, in its node's frame
+    past: Tensor  # [N, PAST, WIDTH + 3] the refiner's latest estimates of it
 
     @classmethod
     def empty(cls, device: torch.device) -> "Roster":
         """No tracks."""
         none = torch.zeros(0, dtype=torch.long, device=device)
-        return cls(none, none, torch.zeros(0, 2, 3, device=device), torch.zeros(0, 3, device=device), none, none > 0)
+        return cls._fresh(
+            none, none, torch.zeros(0, 2, 3, device=device), torch.zeros(0, 3, device=device), none, False
+        )
+
+    @classmethod
+    def _fresh(cls, ids: Tensor, node: Tensor, local: Tensor, points: Tensor, body: Tensor, seeded: bool) -> "Roster":
+        blank = (points.new_zeros(len(ids), *shape) for shape in ((3,), (6,), (3,), (PAST, WIDTH + 3)))
+        flags = torch.full_like(ids, seeded, dtype=torch.bool)
+        return cls(ids, node, local, points, body, flags, torch.zeros_like(ids), *blank)
 
     def with_tracks(
         self, ids: Tensor, points: Tensor, normals: Tensor, nodes: Nodes, node: Tensor, seeded: bool
@@ -36,7 +50,7 @@ class Roster(Table):
         local[rows] = (
             torch.stack([points[rows] - nodes.position[node[rows]], normals[rows]], 1) @ nodes.rotation[node[rows]]
         )
-        both = self.join(Roster(ids, node, local, points, body, torch.full_like(ids, seeded, dtype=torch.bool)))
+        both = self.join(self._fresh(ids, node, local, points, body, seeded))
         return both.take(both.id.argsort())
 
     @property

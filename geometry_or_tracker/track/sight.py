@@ -18,6 +18,7 @@ class Cloud(NamedTuple):
     image_from_room: Array  # [V, 3, 4]
     origin: Array  # [V, 3]
     focal: Array  # [V] pixels
+    floor: Array  # [4] its normal, and the height along that below which a point belongs to it
     height: int
     width: int
 
@@ -58,6 +59,10 @@ def depth_at(cloud: Cloud, view: int, index: int) -> float:
     rows = cloud.image_from_room[view]
     depth = dot(vector(rows, 2), vector(cloud.xyz, index)) + rows[2, 3]
     return depth if depth > 0.0 else 0.0
+
+
+def off_floor(cloud: Cloud, point: Vector) -> bool:
+    return dot((cloud.floor[0], cloud.floor[1], cloud.floor[2]), point) > cloud.floor[3]
 
 
 def triple(packed: int, first: int) -> Vector:

@@ -43,7 +43,7 @@ class Surfaces:
     def __init__(self, cloud: FeatureCloud, views: Views) -> None:
         self.views, self.stamp_ns, self.device = views, cloud.stamp_ns, views.origin.device
         xyz, features = (part.to(self.device).contiguous() for part in (cloud.xyz, cloud.features))
-        cameras = views.image_from_room, views.origin, views.focal
+        cameras = views.image_from_room, views.origin, views.focal, views.floor
         self.cloud = Cloud(xyz.view(-1, 3), features.view(torch.long).flatten(), *cameras, views.height, views.width)
 
     def points(self, index: Tensor) -> Tensor:

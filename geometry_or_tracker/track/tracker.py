@@ -15,6 +15,7 @@ from ..lift import FeatureCloud
 from ..lift.grid import placed_cameras
 from ..settings import Settings, setting
 from .bodies import BodyIds
+from .learned import Refiner, observe, refine
 from .model import Model
 from .queries import check_place, locate
 from .results import MAX_TRACKS, Pixel, Query, State, Tracks
@@ -35,6 +36,7 @@ class TrackerSettings(Settings):
     max_seeds: int = setting(512, "most tracks that are seeded at once when there are no queries", (1, 4096))
     max_support: int = setting(1536, "most support nodes; fewer are faster, more cover more people", (0, 8192))
     lost_after: float = setting(2.0, "seconds without confirmation after which a moving track is lost", (0.2, 3.5))
+    refine: bool = setting(True, "correct positions and judge visibility with the learned refiner")
 
 
 class Tracker:
@@ -53,6 +55,7 @@ class Tracker:
             seed,
         )
         placed_cameras(rig)
+        self.refiner: Refiner | None = refine if self.settings.refine else None
         self._next_id, self._frame = 0, -1
         self._labels: dict[int, str] = {}  # of every track, started or not
         self._waiting: dict[int, Query] = {}
@@ -144,6 +147,7 @@ class Tracker:
         """Nodes, tracks and the queries that have yet to start all follow the room frame."""
         model.nodes.reframe(new_from_old, scale)
         self._roster.position = rigid.transform(new_from_old, scale * self._roster.position)
+        self._roster.shift = scale * self._roster.shift @ new_from_old[:3, :3].T
         for id, query in self._waiting.items():
             if not isinstance(query.at, Pixel):
                 x, y, z = rigid.transform(new_from_old, scale * new_from_old.new_tensor([query.at]))[0].tolist()
@@ -190,7 +194,10 @@ class Tracker:
     def _report(self, model: Model, cloud: FeatureCloud) -> Tracks:
         roster, lost = self._roster, self._lost(model)
         velocity, normal = roster.follow(model.nodes)
-        seen = visibility(model.surfaces, roster.position.nan_to_num(), normal) * (roster.node != LOOSE)
+        seen = visibility(model.surfaces, roster.position.nan_to_num(), normal)
+        if self.refiner and len(roster) and len(model.nodes):
+            seen = self._refined(self.refiner, model, velocity, normal, seen)
+        seen, roster.steps = seen * (roster.node != LOOSE), roster.steps + 1
         states = torch.where(lost, State.LOST, torch.where(seen > 0.5, State.VISIBLE, State.OCCLUDED)).byte()
         ids = roster.id.cpu().numpy().astype(np.uint32)
         return Tracks(
@@ -198,12 +205,22 @@ class Tracker:
             revision=cloud.revision,
             ids=ids,
             labels=tuple(map(self._labels.__getitem__, ids.tolist())),
-            positions=roster.position.cpu().numpy().copy(),
+            positions=(roster.position + roster.shift).cpu().numpy(),
             velocities=velocity.cpu().numpy(),
             visibility=seen.cpu().numpy(),
             states=np.where(np.isin(ids, list(self._ending)), np.uint8(State.ENDED), states.cpu().numpy()),
             body_ids=roster.body.int().cpu().numpy(),
         )
+
+    def _refined(self, refiner: Refiner, model: Model, velocity: Tensor, normal: Tensor, seen: Tensor) -> Tensor:
+        """Update the roster's shifts, and give the visibility. What has just started, rests or is loose stays put."""
+        roster, nodes = self._roster, model.nodes
+        observation = observe(model.surfaces, nodes, roster, velocity, normal, seen, model.seconds)
+        shift, learned = refiner(observation, roster)
+        moves = (roster.steps > 0) & (roster.node != LOOSE) & ~nodes.held[roster.node]
+        roster.shift = torch.where(moves[:, None], shift, roster.shift)
+        # Each sensor loses depth for its own reasons, so what the network has learned of holes does not carry over.
+        return torch.where(observation.measured, learned, seen)
 
     def _drop_ended(self) -> None:
         if not self._ending:

@@ -22,10 +22,15 @@ class Views:
         self.origin = room_from_camera[:, :3, 3].float().contiguous().to(device)  # [V, 3]
         self.focal = K[:, 0, 0].float().to(device)  # [V] pixels
         self.up = _vertical(room_from_camera[:, :3, :3]).float().to(device)  # [3]
+        self.floor = torch.cat([self.up, self.up.new_full((1,), -torch.inf)])  # as in `Cloud`; the model finds it
         index = torch.arange(self.count * height * width, device=device)
         cells = index.view(-1, height, width).unfold(1, LATTICE, LATTICE).unfold(2, LATTICE, LATTICE)
         self.cells = cells.shape[:3]
         self.lattice = cells[..., LATTICE // 2, LATTICE // 2].flatten()  # the middle pixel of each cell
+
+    def on_floor(self, points: Tensor) -> Tensor:
+        """[N] for points [N, 3]."""
+        return points @ self.up <= self.floor[3]
 
     def places_in(self, other: "Views") -> Tensor:
         """[V] each view's index among the other's, or -1."""

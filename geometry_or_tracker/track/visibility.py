@@ -5,7 +5,7 @@ from torch import Tensor
 
 from .surfaces import Surfaces
 
-# A logistic model for one view, set from tracks in our simulator; docs/benchmarks.md has its reliability.
+# A logistic model for one view, set from tracks in our simulator; the refiner starts from it.
 BEHIND, BEHIND_SOFTNESS = 0.11, 0.03  # metres behind the measured surface at which the odds are even, and their slope
 NO_DEPTH = 0.8  # the chance of a clear line of sight through a pixel that measured nothing
 BIAS, FACING, ON_SURFACE = -0.7, 3.5, 2.0  # log odds
