@@ -4,7 +4,7 @@ WORKSPACE := .venv/workspace
 # The demo and the tests talk to nothing beyond this host.
 LOCAL := ROS_AUTOMATIC_DISCOVERY_RANGE=LOCALHOST
 
-.PHONY: setup demo test lint shell clean
+.PHONY: setup demo test bench lint shell clean
 
 setup: $(WORKSPACE)/built .venv/compiled  ## .venv with the command line, ROS 2 and the built package
 
@@ -13,6 +13,10 @@ demo: setup  ## the graph on a simulated room; pass launch arguments as ARGS="se
 
 test: setup  ## everything, the launched graph included; pass pytest's arguments as ARGS
 	$(ENV) $(LOCAL) PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest $(ARGS)
+
+bench: setup  ## time and memory through every interface, beside two baselines; name cases as ARGS="usual"
+	.venv/bin/python -m pip install --quiet --disable-pip-version-check open3d-cpu
+	$(ENV) $(LOCAL) python benchmarks/speed.py $(ARGS)
 
 lint: .venv/installed
 	.venv/bin/python -m ruff check .

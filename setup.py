@@ -19,10 +19,10 @@ EXTRAS = {
         "pypng",
         "uniception==0.1.7",
     ],
-    "ray": ["ray>=2.40"],
+    "ray": ["ray>=2.52"],
     "view": ["rerun-sdk>=0.47"],
 }
-TOOLS = ["mypy==2.5.0", "pytest>=8", "ruff==0.17.8", "types-PyYAML"]
+TOOLS = ["mypy==2.5.0", "psutil", "pytest>=8", "ruff==0.17.8", "types-PyYAML"]
 
 setup(
     name="geometry-or-tracker",

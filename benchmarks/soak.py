@@ -95,6 +95,7 @@ def main() -> int:
         parser.add_argument(f"--{name}", type=type(default), default=default)
     parser.add_argument("words", nargs="*", metavar="name:=value", help="further launch arguments")
     args = parser.parse_args()
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job's launch would inherit "ignore"
     simulation = Simulation(SimulationSettings(seed=1, cameras=args.cameras, width=args.width, frames=SCENE_FRAMES))
     sets, stop, rows = [simulation.frame(index) for index in range(SCENE_FRAMES)], Event(), []
     os.environ.update(transport.environment(network=False))
