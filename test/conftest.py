@@ -1,8 +1,13 @@
 """Small simulated scenes that tests share. Treat them as read-only."""
 
+import signal
+
 import pytest
 
 from geometry_or_tracker.simulate import Simulation, SimulationSettings
+
+# A shell's background job ignores Ctrl-C, and so would every program that the tests start and interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

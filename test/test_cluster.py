@@ -34,6 +34,7 @@ def driver(tmp_path, monkeypatch):
     words = *TRACK, "long", "missing", "short", "--out", "results", "--ray", "local", "--ray-cpus", "999"
     with TemporaryDirectory() as short_path:  # for Ray's sockets
         environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent.parent), "RAY_TMPDIR": short_path}
+        environment["RAY_worker_niceness"] = "0"  # or other work on the machine starves the workers
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         with psutil.Popen([sys.executable, "-m", "geometry_or_tracker", *words], env=environment, **streams) as child:
             yield child

@@ -10,7 +10,8 @@ from sensor_msgs.msg import PointCloud2
 from geometry_or_tracker.msg import Rig as RigMessage
 
 from ..backends import BackendSettings, Lifting, color_width, make_lifter, preload
-from ..geometry import FrameSet, InputError, Rig, View, pick_device
+from ..geometry import FrameSet, InputError, Rig, View
+from ..kernels import kernel_device
 from ..lift import FeatureCloud, LifterSettings
 from ..settings import Settings, setting
 from ..track import warm_up
@@ -37,7 +38,7 @@ class LifterNode(Stage):
         super().__init__("lifter", life)
         self.listeners: list[Callable[[FeatureCloud, int], None]] = []  # with its segment
         self._replay = self.settings(StageSettings).replay
-        self._device = str(pick_device(self.settings(StageSettings).device))
+        self._device = str(kernel_device(self.settings(StageSettings).device))
         self._rig: Rig | None = None
         self._lifter: Lifting | None = None
         warm_up(self._device)

@@ -1,7 +1,6 @@
 """Our executables as launch actions: their parameters, and what happens when one ends."""
 
 import json
-import os
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -41,14 +40,12 @@ class Process:
             f"/{NAMESPACE}/{node}": values | {"use_sim_time": False} | (restarts if self.deaths else {})
             for node, values in self.parameters.items()
         }
-        # Idle torch threads spin by default, which takes the cores from our other threads and from the drivers.
-        sharing = {"OMP_WAIT_POLICY": os.environ.get("OMP_WAIT_POLICY", "PASSIVE")}
         return Node(
             package=PACKAGE,
             executable=self.executable,
             parameters=[parameter_file(self.executable, sections)],
             output="screen",
-            additional_env=environment(self.network) | sharing,
+            additional_env=environment(self.network),
             sigterm_timeout="60",  # time to export the tracks
             on_exit=self._again if self.respawn else on_exit(self.executable, then),
         )

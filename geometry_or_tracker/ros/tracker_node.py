@@ -10,8 +10,9 @@ from geometry_or_tracker.msg import ReplayFrame
 from geometry_or_tracker.msg import Rig as RigMessage
 
 from ..backends import BackendSettings, Tracking, make_tracker, preload
-from ..geometry import Rig, pick_device
+from ..geometry import Rig
 from ..geometry.errors import located
+from ..kernels import kernel_device
 from ..lift import FeatureCloud
 from ..recordings.messages import stamp_ns
 from ..settings import Settings, setting
@@ -48,7 +49,7 @@ class TrackerNode(Stage):
     def __init__(self, life: Lifetime, lifter: LifterNode | None = None) -> None:
         super().__init__("tracker", life)
         options, stage = self.settings(TrackerNodeSettings), self.settings(StageSettings)
-        self._replay, self._device = stage.replay, str(pick_device(stage.device))
+        self._replay, self._device = stage.replay, str(kernel_device(stage.device))
         warm_up(self._device)
         preload(self.settings(BackendSettings), self._device, "tracker")
         self._path = "" if stage.restarts else options.queries  # what they pointed at has moved on since

@@ -22,7 +22,7 @@ _QUIET: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR
 def connected(address: str) -> Iterator[None]:
     """To the cluster at `address`, or for "local" to a new one that ends with the block."""
     if not find_spec("ray"):
-        raise InputError('--ray needs Ray: pip install "geometry-or-tracker[ray]"')
+        raise InputError('--ray needs Ray: pip install "ray>=2.52"')
     with ExitStack() as stack:
         options = stack.enter_context(_on_this_host_only()) if address == "local" else {}
         import ray
