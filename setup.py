@@ -36,7 +36,6 @@ setup(
         "av>=12",
         "filelock>=3.12",
         "jinja2>=3",
-        "kornia-rs>=0.2",
         "numba>=0.61",
         "numpy>=1.24",
         "opencv-python-headless>=4.8",

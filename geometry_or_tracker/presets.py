@@ -9,7 +9,10 @@ from .track import TrackerSettings
 
 _VALUES: dict[str, dict[type[Settings], dict[str, Any]]] = {
     "default": {},
-    "fast": {LifterSettings: {"cloud_width": 240}, TrackerSettings: {"max_support": 768}},
+    "fast": {
+        LifterSettings: {"cloud_width": 200},
+        TrackerSettings: {"max_support": 512, "quick": True, "refine": False},
+    },
 }
 PRESETS = tuple(_VALUES)
 

@@ -118,7 +118,7 @@ def test_lanes_that_cooperate_give_the_serial_result(simulation, frame_sets, mon
 def test_threads_change_nothing(simulation, frame_sets, monkeypatch):
     monkeypatch.setattr(launch, "_GRAIN", 8)
     results = []
-    for threads in (1, 3):
+    for threads in (1, 4):
         monkeypatch.setattr(torch, "get_num_threads", lambda threads=threads: threads)
         results.append(follow(simulation, frame_sets[:5])[-1])
     np.testing.assert_array_equal(*results)

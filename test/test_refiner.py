@@ -118,6 +118,6 @@ def test_training_learns_and_resumes_exactly(scene_folder, tmp_path, monkeypatch
 
 
 def test_the_gpu_benchmark_needs_few_packages():
-    absent = "tqdm rosbags av kornia_rs simplejpeg rerun ray yaml psutil rclpy"
+    absent = "tqdm rosbags av simplejpeg rerun ray yaml psutil rclpy"
     script = f"import runpy, sys; sys.modules.update(dict.fromkeys({absent.split()})); runpy.run_path('gpu.py')"
     subprocess.run([sys.executable, "-c", script], cwd=TRAINING.with_name("benchmarks"), check=True)

@@ -1,6 +1,7 @@
 """The command line. Each command is a module with `add_parser(subparsers)` and `run(args)`."""
 
 import argparse
+import gc
 import logging
 import signal
 import sys
@@ -29,11 +30,20 @@ COMMANDS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. Bad input is one line on stderr."""
     try:
-        args = parse(sys.argv[1:] if argv is None else list(argv))
+        args = _parse_own() if argv is None else parse(list(argv))
         return _run(args)
     except KeyboardInterrupt:
         print(f"{PROGRAM}: interrupted", file=sys.stderr)
         return INTERRUPTED
+
+
+def _parse_own() -> argparse.Namespace:
+    """Parsing imports torch. Searching its lasting objects for garbage would cost most of a second."""
+    gc.disable()
+    args = parse(sys.argv[1:])
+    gc.freeze()
+    gc.enable()
+    return args
 
 
 def parse(words: list[str]) -> argparse.Namespace:

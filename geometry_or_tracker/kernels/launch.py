@@ -86,7 +86,7 @@ def _converted(values: tuple, device: torch.device, convert: Callable[[Tensor], 
 
 
 def _run_on_cpu(compiled: Kernel, count: int, arguments: tuple) -> None:
-    parts = max(min(torch.get_num_threads(), count // _GRAIN), 1)
+    parts = max(min(torch.get_num_threads() - 1, count // _GRAIN), 1)  # one core is left for decoding
     spans = [(count * part // parts, count * (part + 1) // parts) for part in range(parts)]
     others = [_threads().submit(compiled, span, *arguments) for span in spans[1:]]
     compiled(spans[0], *arguments)

@@ -87,7 +87,12 @@ class Lifter:
         small = np.zeros((len(self._cameras), *self._shape, 3), np.uint8)
         for view, name in enumerate(self._cameras):
             if name in frames.views:
-                small[view] = cv2.resize(frames.views[name].color, self._shape[::-1], interpolation=cv2.INTER_AREA)
+                image = frames.views[name].color
+                while image.shape[1] >= 2 * self._shape[1]:  # averaging by halves is many times quicker than at once
+                    image = cv2.resize(
+                        image, (image.shape[1] // 2, max(len(image) // 2, 1)), interpolation=cv2.INTER_AREA
+                    )
+                small[view] = cv2.resize(image, self._shape[::-1], interpolation=cv2.INTER_LINEAR)
         return upload(small, self.device)
 
     def _sample_depth(self, view: int, name: str, frames: FrameSet, out: Tensor) -> None:

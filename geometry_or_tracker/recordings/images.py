@@ -1,6 +1,6 @@
 """Compressed images and millimetre depth, as files and messages both hold them.
 
-The two codecs are imported on first use, so that code which reads no file runs without them.
+The JPEG codec is imported on first use, so that code which reads no file runs without it.
 """
 
 import re
@@ -17,7 +17,7 @@ from ..geometry.rig import check_image_size
 
 JPEG_MAGIC = b"\xff\xd8"
 LARGE = 1024  # pixels across. A narrower JPEG gains little by shrinking as it is decoded
-_PNG_HEADER = struct.Struct(">16sIIBB")  # signature and start of IHDR, width, height, bits, colour type
+_PNG_HEADER = struct.Struct(">16sII")  # signature and start of IHDR, width, height
 _PNG_MAGIC = b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR"
 _LOST_PIXELS = re.compile("premature end|bad Huffman|instead of RST", re.IGNORECASE)  # among libjpeg's warnings
 _JPEG_OPTIONS = [cv2.IMWRITE_JPEG_QUALITY, 98, cv2.IMWRITE_JPEG_SAMPLING_FACTOR, cv2.IMWRITE_JPEG_SAMPLING_FACTOR_444]
@@ -72,13 +72,6 @@ def decompress_depth(data: bytes) -> NDArray[np.float32]:
 
 def decompress_16_bits(data: bytes) -> NDArray[np.uint16]:
     """[h, w] from a PNG or TIFF with one channel."""
-    if (header := _png_header(data)) and header[2:] == (16, 0):
-        from kornia_rs import io  # half of OpenCV's time, and it too verifies the checksums
-
-        try:
-            return np.asarray(io.decode_image_png_u16(data, (header[1], header[0]), "mono"))[..., 0]
-        except Exception as error:  # it raises nothing more specific
-            raise DamagedImage(f"the image is damaged ({error})") from None
     image = _decompress(data, cv2.IMREAD_UNCHANGED)
     if image.dtype != np.uint16 or image.ndim != 2:
         channels = "one channel" if image.ndim == 2 else f"{image.shape[2]} channels"
@@ -143,17 +136,9 @@ def _decompress_jpeg(data: bytes, least_width: int | None = None) -> tuple[NDArr
         raise DamagedImage(f"the image is damaged ({error})") from None
 
 
-def _png_header(data: bytes) -> tuple[int, ...]:
-    """Width, height, bits and colour type; empty if it is no PNG."""
-    if len(data) < _PNG_HEADER.size or not data.startswith(_PNG_MAGIC):
-        return ()
-    header = _PNG_HEADER.unpack_from(data)[1:]
-    check_image_size(*header[:2])
-    return header
-
-
 def _decompress(data: bytes, flags: int) -> NDArray:
-    _png_header(data)
+    if len(data) >= _PNG_HEADER.size and data.startswith(_PNG_MAGIC):
+        check_image_size(*_PNG_HEADER.unpack_from(data)[1:])
     try:
         image = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except cv2.error:

@@ -8,8 +8,6 @@ from typing import NamedTuple
 from ..kernels import Array, Span, add, kernel, lanes, rows, sync
 from ..kernels.vectors import ZERO, cross, dot, minus, plus, times, vector
 
-ITERATIONS = 12
-
 
 class System(NamedTuple):
     """For N nodes with E springs each. Six numbers are a shift, then a turn about the node."""
@@ -32,13 +30,13 @@ class Clusters(NamedTuple):
 
 @kernel
 def descend(span: Span, system: System, clusters: Clusters, vectors: Array, sums: Array) -> None:
-    """Leaves the motions in `vectors`[0]. `vectors` [4, N, 6] and `sums` [ITERATIONS, 2] must be 0."""
+    """Leaves the motions in `vectors`[0]. `vectors` [4, N, 6] and `sums` [iterations, 2] must be 0."""
     motion, direction, guess, pushed = vectors[0], vectors[1], vectors[2], vectors[3]
     whole = system.whole  # becomes the inverse block beside the residual
     for _ in rows(span):
         for n in lanes(len(whole)):
             _invert(whole[n])
-        for iteration in range(ITERATIONS):
+        for iteration in range(len(sums)):
             _twist_clusters(whole, clusters)
             add(sums[iteration], 0, _precondition(whole, clusters, guess))
             sync()

@@ -19,6 +19,7 @@ SCHEDULE = ((COARSE, 4.0), (COARSE, 2.5), (MEDIUM, 1.5), (MEDIUM, 1.0), (FINE, 1
 WIDE = ((COARSE, 10.0),) * 3 + ((COARSE, 6.0),) * 3 + ((COARSE, 4.0),) * 2  # first, when velocities are unknown
 LURE_FROM, LURE_ADRIFT = 2.0, 1.0  # the least looseness, and the most seconds adrift, at which nodes are lured
 LURE_UNDER = 0.5  # of its recent patches found; a node that is followed may only be where two cameras disagree
+DESCENTS = 12  # steps of conjugate gradients in each iteration
 ACCELERATION = (30.0, 100.0)  # m/s^2 and rad/s^2. Generous, since the springs add up a whole body's inertia.
 HIDDEN = 50.0  # times as much again for a node that no camera sees
 AT_REST = (0.05, 0.5)  # metres and radians by which a node that has been resting may start in one step
@@ -34,7 +35,14 @@ class Fit:
 
 
 def fit(
-    nodes: Nodes, memory: Memory, graph: Graph, surfaces: Surfaces, guess: Poses, seconds: float, wide: bool
+    nodes: Nodes,
+    memory: Memory,
+    graph: Graph,
+    surfaces: Surfaces,
+    guess: Poses,
+    seconds: float,
+    wide: bool,
+    quick: bool,
 ) -> Fit:
     """Balance the patches, the springs and the `guess`, which is used up. `wide` searches further first."""
     count = len(nodes)
@@ -42,12 +50,12 @@ def fit(
     alignment = Alignment(memory.targets(surfaces, guess), nodes.held, surfaces.views.on_floor(nodes.birthplace), *work)
     free = ~(alignment.held | alignment.grounded) & (nodes.adrift < LURE_ADRIFT)
     solver = Solver(graph, graph.springs(nodes.body), guess, _inertia(nodes, seconds))
-    for level, looseness in (WIDE if wide else ()) + SCHEDULE:
+    for level, looseness in (WIDE if wide else ()) + (SCHEDULE[::2] if quick else SCHEDULE):
         align(count, surfaces.cloud, memory.patches, guess, level, looseness, alignment)
         if looseness >= LURE_FROM:
             astray = free & (alignment.found[:, 0] < LURE_UNDER)
             lure(count, surfaces.cloud, guess.position, nodes.tint, astray, alignment.equations)
-        solver.step(alignment.equations, looseness)
+        solver.step(alignment.equations, looseness, DESCENTS // 2 if quick else DESCENTS)
     shifts = alignment.equations[:, :3]
     pull = shifts[..., 6] / (shifts.diagonal(dim1=1, dim2=2).sum(1, keepdim=True) + 1e4)
     return Fit(guess, alignment.found, torch.cat([pull[:, None], graph.drift], 1))

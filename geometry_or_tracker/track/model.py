@@ -32,7 +32,8 @@ LATCH_WITHIN = 0.6  # seconds adrift after which a node may be found by its keyf
 class Model:
     """Carriers are nodes that tracks ride on. The others only lend support, and come and go."""
 
-    def __init__(self, surfaces: Surfaces, bodies: BodyIds, max_support: int) -> None:
+    def __init__(self, surfaces: Surfaces, bodies: BodyIds, max_support: int, quick: bool) -> None:
+        self._quick = quick
         self.surfaces, self._bodies, self._max_support, self._carriers = surfaces, bodies, max_support, 0
         none = torch.zeros(0, 3, device=surfaces.device)
         self.nodes = Nodes.at(none, none, none[:, :2])
@@ -84,7 +85,7 @@ class Model:
         else:
             many_new = self._followed < 0.8 * len(nodes)
             guess, wide = nodes.coast(seconds), many_new and bool(nodes.settled.float().mean() < 0.8)
-        fitted = fit(nodes, self._memory, graph, surfaces, guess, seconds, wide)
+        fitted = fit(nodes, self._memory, graph, surfaces, guess, seconds, wide, self._quick)
         accept(nodes, fitted, graph.links, surfaces, self._foreground.stirs(nodes.position), seconds)
         nodes.remember(self._steps)
         self._followed = len(nodes)

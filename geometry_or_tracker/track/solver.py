@@ -24,7 +24,7 @@ from ..kernels.vectors import (
     vector,
 )
 from .align import add_blocks
-from .descent import ITERATIONS, Clusters, System, descend
+from .descent import Clusters, System, descend
 from .graph import Graph, Springs
 from .nodes import Poses
 
@@ -47,14 +47,14 @@ class Solver:
         self._weights = torch.empty_like(springs.stiffness)
         self._clusters: Clusters | None = None
 
-    def step(self, equations: Tensor, looseness: float) -> None:
+    def step(self, equations: Tensor, looseness: float, iterations: int) -> None:
         """Balance the nodes' own equations [N, 6, 7] with their inertia and their springs."""
         count = len(equations)
         system = System(equations, equations.new_empty(count, 6, 7), self._springs.links, self._arms, self._weights)
         _linearize(1, self._springs, self._poses, self._inertia, looseness, system)
         if self._clusters is None:
             self._clusters = self._rigid_clusters(equations[..., :6])
-        vectors, sums = equations.new_zeros(4, count, 6), equations.new_zeros(ITERATIONS, 2)
+        vectors, sums = equations.new_zeros(4, count, 6), equations.new_zeros(iterations, 2)
         descend(1, system, self._clusters, vectors, sums)
         _move(count, vectors[0], self._poses, self._inertia.moved)
 

@@ -36,6 +36,7 @@ class TrackerSettings(Settings):
     max_seeds: int = setting(512, "most tracks that are seeded at once when there are no queries", (1, 4096))
     max_support: int = setting(1536, "most support nodes; fewer are faster, more cover more people", (0, 8192))
     lost_after: float = setting(2.0, "seconds without confirmation after which a moving track is lost", (0.2, 3.5))
+    quick: bool = setting(False, "fit with three iterations instead of five, each solved less exactly")
     refine: bool = setting(True, "correct positions and judge visibility with the learned refiner")
 
 
@@ -108,7 +109,7 @@ class Tracker:
         surfaces, model = self._surfaces(cloud), self._model
         self._frame = self._frame + 1 if frame is None else frame
         if model is None:
-            model = self._model = Model(surfaces, self._bodies, self.settings.max_support)
+            model = self._model = Model(surfaces, self._bodies, self.settings.max_support, self.settings.quick)
         else:
             self._advance(model, surfaces)
         self._start_due(model)
