@@ -1,6 +1,8 @@
 """Run a program and measure it."""
 
+import json
 import os
+import resource
 import subprocess
 import sys
 import time
@@ -20,11 +22,16 @@ class Run(NamedTuple):
 
 def python(*words: str | Path, **variables: str) -> Run:
     """Run Python with these arguments and further environment variables."""
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *words], stdout=subprocess.PIPE, text=True, env=os.environ | variables)
-    with process.stdout as pipe:
-        output = pipe.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    # A child's peak memory starts at its parent's size, so this small script is the parent.
+    command = [sys.executable, __file__, *words]
+    done = subprocess.run(command, stdout=subprocess.PIPE, env=os.environ | variables)
+    if done.returncode:
         raise SystemExit(f"failed: {' '.join(map(str, words))}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+    return Run(*json.loads(done.stdout))
+
+
+if __name__ == "__main__":
+    start = time.perf_counter()
+    output = subprocess.check_output([sys.executable, *sys.argv[1:]], text=True)
+    peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+    print(json.dumps([time.perf_counter() - start, peak, output]))

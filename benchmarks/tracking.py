@@ -2,7 +2,7 @@
 
 python benchmarks/tracking.py walk gaps frozen shift [--folder out/benchmarks] [options for track]
 
-Rooms are rendered once and kept in the folder; `shift` takes about 4 GB.
+Rooms are rendered once and kept in the folder; `shift` takes about 2 GB.
 """
 
 import argparse
@@ -23,7 +23,7 @@ CASES = {
     "walk": [replace(ROOM, seed=seed) for seed in range(101, 106)],
     "gaps": [replace(ROOM, seed=seed, fps=1.0, frames=30) for seed in range(101, 106)],
     "frozen": [replace(ROOM, seed=101, frozen=True, frames=frames) for frames in (100, 1000)],
-    "shift": [replace(ROOM, seed=106, frames=4500, width=480, light_change_at=150.0)],
+    "shift": [replace(ROOM, seed=106, fps=10.0, frames=3000, width=400, light_change_at=150.0)],
 }
 
 
