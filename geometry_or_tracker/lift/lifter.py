@@ -87,7 +87,7 @@ class Lifter:
         small = np.zeros((len(self._cameras), *self._shape, 3), np.uint8)
         for view, name in enumerate(self._cameras):
             if name in frames.views:
-                image = frames.views[name].color
+                image: np.ndarray = frames.views[name].color
                 while image.shape[1] >= 2 * self._shape[1]:  # averaging by halves is many times quicker than at once
                     image = cv2.resize(
                         image, (image.shape[1] // 2, max(len(image) // 2, 1)), interpolation=cv2.INTER_AREA

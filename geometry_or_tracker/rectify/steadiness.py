@@ -20,7 +20,7 @@ def glimpse(color: NDArray[np.uint8]) -> Glimpse:
 
 def is_steady(earlier: Glimpse, now: Glimpse) -> bool:
     """An edge hides a shift along itself, so each of four directions must agree. False proves nothing."""
-    down, across = np.gradient(earlier)
+    down, across = np.gradient(earlier, axis=0), np.gradient(earlier, axis=1)
     slope = np.hypot(down, across)
     edges = slope > SHARP
     direction = np.rint(np.arctan2(down[edges], across[edges]) * 4 / np.pi).astype(int) % 4

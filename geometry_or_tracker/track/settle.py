@@ -1,7 +1,7 @@
 """ICP of one upright body from many starts at once. It may shift, and turn about the vertical."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -96,7 +96,7 @@ def _column(planes: Array, first: int, column: int) -> Vector:
 
 def _most_similar(target: Array, at: Vector, facing: Vector, red: float, blue: float) -> tuple[int, float]:
     """A column and its squared distance. They share one integer, since a plain minimum can be vectorized."""
-    least = np.int32(2**31 - 1)
+    least: Any = np.int32(2**31 - 1)
     for column in range(target.shape[1] & 0xFFFF):
         apart, askew = minus(_column(target, 0, column), at), minus(_column(target, 3, column), facing)
         squared = (
