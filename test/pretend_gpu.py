@@ -30,7 +30,10 @@ class PretendGpu(TorchFunctionMode):
         there = any(map(remote, tensors))
         if function == Tensor.device.__get__ and there:
             return GPU
-        if function is torch.device:
+        if function is torch.device or name in ("_parse_to", "_has_compatible_shallow_copy_type"):
+            return function(*args)
+        if function == Tensor.data.__set__:  # how a module moves its parameters
+            args[0].on_gpu = remote(args[1])
             return function(*args)
         if name == "pin_memory":
             return args[0]

@@ -2,12 +2,15 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from pretend_gpu import PretendGpu
+from torch.utils._pytree import tree_leaves, tree_map
 
 from geometry_or_tracker.geometry import InputError
 from geometry_or_tracker.kernels import launch
@@ -72,8 +75,8 @@ def test_every_kernel_compiles_for_cuda(monkeypatch):
         assert ".entry" in ptx
 
 
-def in_lanes(function, count, arguments, threads=3):
-    """Run a kernel in Python as one GPU block would: each thread takes every third lane, and they meet at `sync`."""
+def in_lanes(function, count, arguments, threads):
+    """Run a kernel in Python as one GPU block would: the threads take turns at the lanes, and meet at `sync`."""
     barrier, lock, local = threading.Barrier(threads, timeout=60), threading.Lock(), threading.local()
 
     def lanes(count):
@@ -95,24 +98,35 @@ def in_lanes(function, count, arguments, threads=3):
         list(pool.map(run, range(threads)))
 
 
+def doubled(value):
+    """A copy in double precision, in which the order of sums hardly matters."""
+    with np.errstate(invalid="ignore"):  # outputs start as rubbish
+        return value.astype(np.float64) if getattr(value, "dtype", None) == np.float32 else copy(value)
+
+
 def test_lanes_that_cooperate_give_the_serial_result(simulation, frame_sets, monkeypatch):
-    def last(queries):
-        lifter, tracker = Lifter(simulation.true_rig, device="cpu"), Tracker(simulation.true_rig, settings, "cpu")
-        tracker.add(queries)
-        return [tracker.step(lifter.step(frames))[0].positions for frames in frame_sets[:2]]
+    compiled, checked = launch._compiled, set()
 
-    settings, queries = TrackerSettings(max_support=12), [q for q in simulation.queries() if q.frame == 0][:6]
-    start, serial = last(queries)
-    compiled = launch._compiled
+    def both_ways(function, span, *arguments):
+        serial, parallel = tree_map(doubled, arguments), tree_map(doubled, arguments)
+        in_lanes(function, span[1], serial, 1)
+        in_lanes(function, span[1], parallel, 3)
+        for one, three in zip(tree_leaves(serial), tree_leaves(parallel), strict=True):
+            np.testing.assert_allclose(three, one, atol=1e-5 * np.abs(one).max(), err_msg=function.__name__)
+        compiled(function)(span, *arguments)
+        checked.add(function)
 
-    def cooperating(function):
-        if {"add", "sync"} & set(function.__code__.co_names):
-            return lambda span, *arguments: in_lanes(function, span[1], arguments)
-        return compiled(function)
+    def choose(function):
+        cooperates = {"add", "sync"} & set(function.__code__.co_names)
+        return partial(both_ways, function) if cooperates else compiled(function)
 
-    monkeypatch.setattr(launch, "_compiled", cooperating)
-    assert abs(serial - start).max() > 0.005
-    np.testing.assert_allclose(last(queries)[1], serial, atol=2e-4)
+    monkeypatch.setattr(launch, "_compiled", choose)
+    lifter = Lifter(simulation.true_rig, device="cpu")
+    tracker = Tracker(simulation.true_rig, TrackerSettings(max_support=12), "cpu")
+    tracker.add([query for query in simulation.queries() if query.frame == 0][:6])
+    for frames in frame_sets[:2]:
+        tracker.step(lifter.step(frames))
+    assert len(checked) >= 3
 
 
 def test_threads_change_nothing(simulation, frame_sets, monkeypatch):

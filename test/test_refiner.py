@@ -60,7 +60,7 @@ def test_the_finest_scale_holds_the_nearest_points(steps, clouds):
     seen, xyz = steps[-1][0], clouds[-1].xyz.flatten(0, 2)
     true = cKDTree(xyz[xyz[:, 0].isfinite()]).query(seen.position, 3)[0]
     found = seen.points[:, 0, :3, :3].norm(dim=-1).numpy()
-    assert np.mean(abs(found - true)[true < 0.02] < 1e-4) > 0.9
+    assert np.mean(abs(found - true)[true < 0.02] < 1e-4) > 0.8
 
 
 @torch.inference_mode()

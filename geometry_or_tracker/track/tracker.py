@@ -46,6 +46,8 @@ class Tracker:
     With `seed`, it also starts tracks of its own on what moves, and retires them when they are lost.
     """
 
+    refiner: Refiner = staticmethod(refine)  # training puts a recorder in its place
+
     def __init__(
         self, rig: Rig, settings: TrackerSettings | None = None, device: str = "auto", seed: bool = False
     ) -> None:
@@ -56,7 +58,6 @@ class Tracker:
             seed,
         )
         placed_cameras(rig)
-        self.refiner: Refiner | None = refine if self.settings.refine else None
         self._next_id, self._frame = 0, -1
         self._labels: dict[int, str] = {}  # of every track, started or not
         self._waiting: dict[int, Query] = {}
@@ -196,8 +197,8 @@ class Tracker:
         roster, lost = self._roster, self._lost(model)
         velocity, normal = roster.follow(model.nodes)
         seen = visibility(model.surfaces, roster.position.nan_to_num(), normal)
-        if self.refiner and len(roster) and len(model.nodes):
-            seen = self._refined(self.refiner, model, velocity, normal, seen)
+        if self.settings.refine and len(roster) and len(model.nodes):
+            seen = self._refined(model, velocity, normal, seen)
         seen, roster.steps = seen * (roster.node != LOOSE), roster.steps + 1
         states = torch.where(lost, State.LOST, torch.where(seen > 0.5, State.VISIBLE, State.OCCLUDED)).byte()
         ids = roster.id.cpu().numpy().astype(np.uint32)
@@ -213,11 +214,11 @@ class Tracker:
             body_ids=roster.body.int().cpu().numpy(),
         )
 
-    def _refined(self, refiner: Refiner, model: Model, velocity: Tensor, normal: Tensor, seen: Tensor) -> Tensor:
+    def _refined(self, model: Model, velocity: Tensor, normal: Tensor, seen: Tensor) -> Tensor:
         """Update the roster's shifts, and give the visibility. What has just started, rests or is loose stays put."""
         roster, nodes = self._roster, model.nodes
         observation = observe(model.surfaces, nodes, roster, velocity, normal, seen, model.seconds)
-        shift, learned = refiner(observation, roster)
+        shift, learned = self.refiner(observation, roster)
         moves = (roster.steps > 0) & (roster.node != LOOSE) & ~nodes.held[roster.node]
         roster.shift = torch.where(moves[:, None], shift, roster.shift)
         # Each sensor loses depth for its own reasons, so what the network has learned of holes does not carry over.
