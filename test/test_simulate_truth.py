@@ -74,6 +74,15 @@ def test_visibility_matches_the_rendered_depth(simulation):
     assert np.mean(agreed) > 0.995
 
 
+def test_each_cameras_visibility_matches_its_own_depth(simulation):
+    truth = simulation.truth()
+    assert np.array_equal(truth["seen_by"].any(2), truth["visible"])
+    for view, (name, camera) in enumerate(simulation.true_rig.cameras.items()):
+        local = in_camera(camera, truth["xyz"][-1])[truth["seen_by"][-1, :, view]]
+        u, v = camera.project(local).round().long().numpy().T
+        assert np.mean(local[:, 2].numpy() < maximum_filter(simulation.exact_depth(11, name), 3)[v, u] + 0.01) > 0.9
+
+
 def test_hand_worked_depths(simulation):
     camera = replace(
         simulation.true_rig.cameras["cam0"],

@@ -64,7 +64,7 @@ def choose_marks(
         mine = labels == label
         turn[mine] = (rng.permutation(np.count_nonzero(mine)) + rng.random()) / share
     drawn = np.argsort(turn)[: 2 * count + 16]
-    drawn = drawn[visible(rig, fixed + moving, points[drawn])][:count]  # a ray may graze an edge within rounding
+    drawn = drawn[visible(rig, fixed + moving, points[drawn]).any(1)][:count]  # a ray may graze an edge
     if len(drawn) < count:
         raise InputError(
             f"frame {frame} shows only {len(drawn)} points on moving things, and {count} tracks should start there; "
@@ -83,12 +83,12 @@ def positions(moving: Parts, part: NDArray, offsets: Array) -> Array:
 
 
 def visible(rig: Rig, parts: Parts, points: Array) -> NDArray[np.bool_]:
-    """Whether some camera has each of the points [N, 3] in its colour image, with nothing in front."""
-    seen = np.zeros(len(points), bool)
-    for camera in rig.cameras.values():
+    """[N, V] whether each camera has each of the points [N, 3] in its colour image, with nothing in front."""
+    seen = np.zeros((len(points), len(rig.cameras)), bool)
+    for view, camera in enumerate(rig.cameras.values()):
         assert camera.room_from_camera is not None
         rotation, origin = camera.room_from_camera[:3, :3], camera.room_from_camera[:3, 3]
         pixels = camera.project(torch.from_numpy((points - origin) @ rotation)).numpy() + 0.5
-        open_ = ~seen & ((pixels >= 0) & (pixels < [camera.width, camera.height])).all(1)
-        seen[open_] = unblocked(parts, origin, points[open_])
+        inside = ((pixels >= 0) & (pixels < [camera.width, camera.height])).all(1)
+        seen[inside, view] = unblocked(parts, origin, points[inside])
     return seen

@@ -72,18 +72,19 @@ class Simulation:
         return self._renderer(camera, index).geometry(self._moving(index))[0]
 
     def truth(self, progress: Progress = _quiet) -> dict[str, NDArray]:
-        """xyz [T, N, 3] in the true room frame, visible [T, N], start [N], labels [N] and body_ids [N]."""
+        """xyz [T, N, 3] in the true room frame, visible [T, N], seen_by [T, N, V]; start, labels and body_ids [N]."""
         if self._truth is None:
             part, offsets = self._attachments()
             xyz = np.empty((self.settings.frames, len(part), 3), np.float32)
-            visible = np.empty(xyz.shape[:2], bool)
+            seen_by = np.empty((*xyz.shape[:2], self.settings.cameras), bool)
             for frame in progress(range(len(xyz)), "finding the truth"):
                 moving = self._moving(frame)
                 xyz[frame] = points = marks.positions(moving, part, offsets)
-                visible[frame] = marks.visible(self.true_rig_at(frame), self.scene.room.parts + moving, points)
+                seen_by[frame] = marks.visible(self.true_rig_at(frame), self.scene.room.parts + moving, points)
             start = np.array([mark.frame for mark in self._marks], np.int64)
             labels, body_ids = self.scene.parts.label[part], self.scene.body_ids[part].astype(np.int32)
-            self._truth = {"xyz": xyz, "visible": visible, "start": start, "labels": labels, "body_ids": body_ids}
+            self._truth = {"xyz": xyz, "visible": seen_by.any(2), "seen_by": seen_by}
+            self._truth |= {"start": start, "labels": labels, "body_ids": body_ids}
         return {name: values.copy() for name, values in self._truth.items()}
 
     def queries(self) -> list[Query]:
