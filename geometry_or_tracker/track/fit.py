@@ -8,7 +8,8 @@ from torch import Tensor
 from .align import SAMPLED, Alignment, align
 from .graph import Graph
 from .lure import lure
-from .memory import Memory
+from .memory import EMPTY, Memory
+from .nearby import nearest
 from .nodes import Nodes, Poses
 from .patches import COARSE, FINE, MEDIUM, POINTS
 from .solver import Solver
@@ -22,6 +23,8 @@ LURE_UNDER = 0.5  # of its recent patches found; a node that is followed may onl
 DESCENTS = 12  # steps of conjugate gradients in each iteration
 ACCELERATION = (30.0, 100.0)  # m/s^2 and rad/s^2. Generous, since the springs add up a whole body's inertia.
 HIDDEN = 50.0  # times as much again for a node that no camera sees
+BRUSHING, PASSING = 0.15, 1.0  # metres from a visible node, and m/s against it
+COVERED = 0.05  # metres behind a measured surface
 AT_REST = (0.05, 0.5)  # metres and radians by which a node that has been resting may start in one step
 
 
@@ -47,8 +50,10 @@ def fit(
     """Balance the patches, the springs and the `guess`, which is used up. `wide` searches further first."""
     count = len(nodes)
     work = (guess.position.new_empty(shape) for shape in ((count, SAMPLED, POINTS), (count, 6, 7), (count, 4)))
-    alignment = Alignment(memory.targets(surfaces, guess), nodes.held, surfaces.views.on_floor(nodes.birthplace), *work)
-    free = ~(alignment.held | alignment.grounded) & (nodes.adrift < LURE_ADRIFT)
+    trespassing = _trespassing(nodes, guess.position, surfaces)
+    targets = memory.targets(surfaces, guess).masked_fill_(trespassing[:, None], EMPTY)
+    alignment = Alignment(targets, nodes.held, surfaces.views.on_floor(nodes.birthplace), *work)
+    free = ~(alignment.held | alignment.grounded | trespassing) & (nodes.adrift < LURE_ADRIFT)
     solver = Solver(graph, graph.springs(nodes.body), guess, _inertia(nodes, seconds))
     for level, looseness in (WIDE if wide else ()) + (SCHEDULE[::2] if quick else SCHEDULE):
         align(count, surfaces.cloud, memory.patches, guess, level, looseness, alignment)
@@ -59,6 +64,15 @@ def fit(
     shifts = alignment.equations[:, :3]
     pull = shifts[..., 6] / (shifts.diagonal(dim1=1, dim2=2).sum(1, keepdim=True) + 1e4)
     return Fit(guess, alignment.found, torch.cat([pull[:, None], graph.drift], 1))
+
+
+def _trespassing(nodes: Nodes, position: Tensor, surfaces: Surfaces) -> Tensor:
+    """[N] hidden nodes that brush past another body or limb, whose surface they must not take for theirs."""
+    sight = surfaces.sight(position)
+    hidden = (nodes.unseen > 0) | ~(sight.measured & (sight.gap > -COVERED)).any(1)
+    distance, other = nearest(position, position, hidden.float(), 1.1 * BRUSHING)
+    passing = (nodes.velocity - nodes.velocity[other]).norm(dim=1) > PASSING
+    return hidden & (distance < BRUSHING) & passing
 
 
 def _inertia(nodes: Nodes, seconds: float) -> Tensor:
