@@ -2,7 +2,7 @@
 
 python benchmarks/tracking.py walk gaps frozen shift [--folder out/benchmarks] [options for track]
 
-Rooms are rendered once and kept in the folder; `shift` takes about 2 GB.
+Rooms are rendered once and kept in the folder; `frozen` and `shift` take about 4 GB each.
 """
 
 import argparse

@@ -88,7 +88,7 @@ def test_a_whole_clip_gives_what_streaming_does(steps, monkeypatch):
 
     clip = {name: torch.stack([getattr(step[0], name) for step in steps])[None] for name in Observation._fields}
     clip["steps"] = torch.stack([step[1].steps for step in steps])[None]
-    shift, odds = predict(refiner._network(torch.device("cpu")), clip)
+    shift, odds, _ = predict(refiner._network(torch.device("cpu")), clip)
     np.testing.assert_allclose(shift[0], torch.stack([step[2][0] for step in steps]), atol=1e-5)
     np.testing.assert_allclose(odds[0].sigmoid(), torch.stack([step[2][1] for step in steps]), atol=1e-3)
 

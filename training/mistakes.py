@@ -44,7 +44,7 @@ def collected(seed: int, folder: Path) -> Path:
 
 @torch.inference_mode()
 def _examples(room: Path, seed: int) -> dict[str, Tensor]:
-    truth = read_npz(room / "truth" / "tracks.npz", ["xyz", "visible", "start"])
+    truth = read_npz(room / "truth" / "tracks.npz", ["xyz", "visible", "seen_by", "start"])
     rig = miscalibrated(read_rig(room / "truth" / "rig.json"), seed)
     lifter = Lifter(rig, LifterSettings(cloud_width=240 if seed % 4 == 0 else 320), "cpu")
     tracker, recorder = Tracker(rig, device="cpu"), _Recorder(*truth["visible"].shape)
@@ -53,4 +53,6 @@ def _examples(room: Path, seed: int) -> dict[str, Tensor]:
     for recorder.frame, frames in enumerate(faulty(open_recording(room).frames(), seed)):
         tracker.step(lifter.step(frames))
     error = torch.from_numpy(truth["xyz"]) - recorder.columns["position"]
-    return recorder.columns | {"error": error, "visible": torch.from_numpy(truth["visible"])}
+    return (
+        recorder.columns | {"error": error} | {name: torch.from_numpy(truth[name]) for name in ("visible", "seen_by")}
+    )

@@ -2,7 +2,7 @@
 
 python training/train.py [--folder out/training] [--device cuda]
 
-Rooms, examples and a checkpoint are kept in the folder, about 10 GB, and a stopped run goes on from them. Delete the
+Rooms, examples and a checkpoint are kept in the folder, about 25 GB, and a stopped run goes on from them. Delete the
 examples and the checkpoint after a change to the tracker. The weights go into the package.
 """
 
@@ -32,11 +32,13 @@ HIDDEN_WEIGHT = 0.3  # of the position of a point that no camera sees
 
 def loss_of(network: Network, clips: Examples) -> Tensor:
     """Of position and visibility, over the tracks that are followed and past their first frame."""
-    shift, odds = predict(network, clips)
+    shift, odds, view_odds = predict(network, clips)
     distance = ((shift - clips["error"]).square().sum(-1) + 1e-6).sqrt()
     position = (distance / ERROR_SCALE).log1p() * torch.where(clips["visible"], 1, HIDDEN_WEIGHT)
     visibility = binary_cross_entropy_with_logits(odds, clips["visible"].float(), reduction="none")
-    return ((position + 1.5 * visibility) * (clips["steps"] > 0)).mean()
+    views = binary_cross_entropy_with_logits(view_odds, clips["seen_by"].float(), reduction="none")
+    views = (views * clips["sight"][..., 0]).sum(-1)
+    return ((position + 1.5 * visibility + 0.4 * views) * (clips["steps"] > 0)).mean()
 
 
 @torch.no_grad()
@@ -45,7 +47,7 @@ def scores(network: Network, rooms: list[Examples], device: torch.device) -> str
     rows = []
     for room in rooms:
         clip = {name: column[None, -24:].to(device) for name, column in room.items()}
-        (shift, odds), counted = predict(network, clip), clip["steps"] > 0
+        (shift, odds, _), counted = predict(network, clip), clip["steps"] > 0
         errors = [(clip["error"] - moved).norm(dim=-1)[counted & clip["visible"]] for moved in (0, shift)]
         right = [((guess > 0) == clip["visible"])[counted].float().mean() for guess in (clip["state"][..., 0], odds)]
         rows.append([100 * float(figure) for figure in (*(error.clamp_max(0.1).mean() for error in errors), *right)])
@@ -80,8 +82,8 @@ def main() -> None:
     """Render, collect, train and save."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--folder", type=Path, default=Path("out/training"))
-    parser.add_argument("--rooms", type=int, default=60)
-    parser.add_argument("--steps", type=int, default=8000)
+    parser.add_argument("--rooms", type=int, default=120)
+    parser.add_argument("--steps", type=int, default=18000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--out", type=Path, default=WEIGHTS)

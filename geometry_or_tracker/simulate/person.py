@@ -1,6 +1,7 @@
 """A member of staff: parts on fifteen bones, and where those bones are for a place on the floor."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,11 +16,24 @@ _STANCE = 0.58  # share of a stride for which a foot is on the floor
 _ANKLE = 0.08  # metres above the floor
 
 
+class _Cut(NamedTuple):
+    """Of a gown."""
+
+    length: float = 0.45  # metres below the hips
+    flare: float = 1.38  # of the hem against the waist
+    flat: float = 0.82  # its depth against its width
+    reach: float = 0.25  # metres from the body's middle at which idle hands swing
+
+
+_CUTS = _Cut(0.3, 1.2, 0.6, 0.18), _Cut(0.6, 1.55, 0.85, 0.27)  # between which they vary
+
+
 class Person:
     """Trunk, head and feet have x forward and z up; limbs and hands have z along them."""
 
     def __init__(self, b: Builder, first_bone: int, rng: Generator, cloth: Array, sterile: bool, gowned: bool) -> None:
         self._gowned = sterile or gowned
+        self._cut = _Cut(*rng.uniform(*_CUTS)) if gowned else _Cut()
         self._size, self._girth = rng.uniform(0.92, 1.08), rng.uniform(0.9, 1.15)
         self._upper_arm, self._forearm, self._leg = (length * self._size for length in (0.29, 0.27, 0.43))
         self._shoulder = np.array([0, 0.185 * self._girth, 0.42 * self._size])
@@ -55,7 +69,8 @@ class Person:
         if self._sterile:
             idle = np.array([0.24, 0.15 * side, 1.2 * self._size]) + 0.015 * fidget
         else:
-            idle = np.array([0.05 - 0.36 * side * lead, 0.25 * side * self._girth, 0.9 * self._size + 0.12 * lead**2])
+            out = self._cut.reach * side * self._girth
+            idle = np.array([0.05 - 0.36 * side * lead, out, 0.9 * self._size + 0.12 * lead**2])
         busy = np.array([0.37, 0.17 * side, 1.2]) + fidget * [0.09, 0.1, 0.07]
         return idle + work * (busy - idle)
 
@@ -93,9 +108,10 @@ class Person:
     def _trunk(self, pelvis: Builder, chest: Builder, cloth: Material) -> None:
         waist, top = 0.172 * self._girth, self._shoulder[2]
         if self._gowned:
-            pelvis.tube((0, 0, 0.09), (0, 0, -0.45 * self._size), waist, cloth, flare=1.38, flat=0.82)
+            length, flare, flat, _ = self._cut
+            pelvis.tube((0, 0, 0.09), (0, 0, -length * self._size), waist, cloth, flare=flare, flat=flat)
             belt = Material(np.asarray(cloth.color) * 1.15)
-            pelvis.tube((0, 0, 0.06), (0, 0, 0.09), waist + 0.008, belt, flat=0.83)
+            pelvis.tube((0, 0, 0.06), (0, 0, 0.09), waist + 0.008, belt, flat=flat + 0.01)
         else:
             pelvis.tube((0, 0, 0.09), (0, 0, -0.1), waist, cloth, flare=1.1, flat=0.76)
             chest.box((0.135 * self._girth, 0.07, 0.68 * top), (0.006, 0.03, 0.04), Material(0.95, Pattern.NOTICE, 0))

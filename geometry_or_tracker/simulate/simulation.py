@@ -83,7 +83,7 @@ class Simulation:
                 seen_by[frame] = marks.visible(self.true_rig_at(frame), self.scene.room.parts + moving, points)
             start = np.array([mark.frame for mark in self._marks], np.int64)
             labels, body_ids = self.scene.parts.label[part], self.scene.body_ids[part].astype(np.int32)
-            self._truth = {"xyz": xyz, "visible": seen_by.any(2), "seen_by": seen_by}
+            self._truth = {"xyz": xyz, "visible": np.asarray(seen_by.any(2)), "seen_by": seen_by}
             self._truth |= {"start": start, "labels": labels, "body_ids": body_ids}
         return {name: values.copy() for name, values in self._truth.items()}
 

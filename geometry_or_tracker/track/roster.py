@@ -9,6 +9,7 @@ from .nodes import Nodes
 from .table import Table, where
 
 PAST, WIDTH = 6, 48  # earlier steps that the refiner attends to, and the size of its tokens
+HABITS = 12  # numbers whose running means the refiner is shown
 LOOSE = -1  # the node of a track that is lost for good
 
 
@@ -24,8 +25,9 @@ class Roster(Table):
     seeded: Tensor  # [N] the tracker chose it, and may retire it
     steps: Tensor  # [N] that it has been through
     shift: Tensor  # [N, 3] metres by which the refiner corrects its position
-    template: Tensor  # [N, 6] what it looked like at its start; see `Observation`
+    template: Tensor  # [N, 8] what it looked like at its start; see `Observation`
     surface: Tensor  # [N, 3] a running mean of the normals measured round it, in its node's frame
+    habits: Tensor  # [N, HABITS]
     past: Tensor  # [N, PAST, WIDTH + 3] the refiner's latest estimates of it
 
     @classmethod
@@ -38,7 +40,7 @@ class Roster(Table):
 
     @classmethod
     def _fresh(cls, ids: Tensor, node: Tensor, local: Tensor, points: Tensor, body: Tensor, seeded: bool) -> "Roster":
-        blank = (points.new_zeros(len(ids), *shape) for shape in ((3,), (6,), (3,), (PAST, WIDTH + 3)))
+        blank = (points.new_zeros(len(ids), *shape) for shape in ((3,), (8,), (3,), (HABITS,), (PAST, WIDTH + 3)))
         flags = torch.full_like(ids, seeded, dtype=torch.bool)
         return cls(ids, node, local, points, body, flags, torch.zeros_like(ids), *blank)
 

@@ -26,6 +26,7 @@ from .table import where
 from .views import Views, frame_change
 from .visibility import visibility
 
+SHIFT_RATE = 0.25  # of a track's speed, at which the refiner's correction may change, since errors come with motion
 _log = logging.getLogger(__name__)
 
 
@@ -219,8 +220,9 @@ class Tracker:
         roster, nodes = self._roster, model.nodes
         observation = observe(model.surfaces, nodes, roster, velocity, normal, seen, model.seconds)
         shift, learned = self.refiner(observation, roster)
-        moves = (roster.steps > 0) & (roster.node != LOOSE) & ~nodes.held[roster.node]
-        roster.shift = torch.where(moves[:, None], shift, roster.shift)
+        allowed = SHIFT_RATE * model.seconds * velocity.norm(dim=1) * (roster.steps > 0)
+        change = shift - roster.shift
+        roster.shift = roster.shift + change * (allowed / (change.norm(dim=1) + 1e-9)).clamp_max(1)[:, None]
         # Each sensor loses depth for its own reasons, so what the network has learned of holes does not carry over.
         return torch.where(observation.measured, learned, seen)
 

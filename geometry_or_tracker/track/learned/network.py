@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import relu
+from torch.nn.functional import relu, softplus
 
 from ..roster import PAST, WIDTH
 from .observation import DIRECTIONS, LOOK, STATE, Observation
 from .retrieval import NEAREST, SCALES, SIGHT
 
 HEADS = 2
-POINT_WIDTH, SIGHT_WIDTH = 16, 32
+POINT_WIDTH, SIGHT_WIDTH = 16, 48
 PEERS = 8  # nearest tracks that a track attends to
 UNIT = 0.02  # metres
 LOOK_SCALE = (2.0, 3.0, 6.0, 20.0, 20.0)  # makes differences of texture and tint alike in size
@@ -25,6 +25,21 @@ class Estimate(NamedTuple):
 
     token: Tensor  # [..., WIDTH]
     shift: Tensor  # [..., 3] metres from the geometric position
+
+
+class Encoded(NamedTuple):
+    """What does not depend on the estimate."""
+
+    likeness: Tensor  # [..., SCALES * NEAREST, 8] whether each point is there, and how it correlates with the template
+    views: Tensor  # [..., V, SIGHT_WIDTH]
+
+
+class Answer(NamedTuple):
+    """Of tracks [...]."""
+
+    shift: Tensor  # [..., 3] metres
+    odds: Tensor  # [...] log odds that some camera sees it
+    view_odds: Tensor  # [..., V] and that each does
 
 
 def _mlp(*widths: int) -> nn.Sequential:
@@ -48,7 +63,7 @@ class Iteration(nn.Module):
         nn.init.zeros_(self.gains.weight), nn.init.zeros_(self.gains.bias)
 
     def forward(self, seen: Observation, likeness: Tensor, estimate: Estimate) -> Estimate:
-        """`likeness` [..., SCALES * NEAREST, 8] is what does not depend on the estimate."""
+        """The next estimate."""
         points = seen.points.flatten(-3, -2)
         present, facing = likeness[..., :1], points[..., 3:6]
         offset = (points[..., :3] - estimate.shift[..., None, :]) * (present / UNIT)
@@ -84,6 +99,23 @@ class Attention(nn.Module):
         )
 
 
+class Visibility(nn.Module):
+    """Judges each camera first, which gives training a label for every view, and then how they combine."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.context, self.view = nn.Linear(WIDTH, SIGHT_WIDTH), nn.Linear(SIGHT_WIDTH, SIGHT_WIDTH)
+        self.each, self.any = nn.Linear(SIGHT_WIDTH, 1), _mlp(WIDTH + SIGHT_WIDTH + 1, SIGHT_WIDTH, 1)
+
+    def forward(self, token: Tensor, views: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
+        """Log odds [...] and [..., V], for the views that are `present` [..., V, 1]."""
+        hidden = relu(self.view(views) + self.context(token)[..., None, :]) * present
+        each = self.each(hidden) - 30 * (1 - present)
+        independent = (softplus(each).sum(-2).clamp_max(20).expm1() + 1e-4).log()
+        odds = independent + self.any(torch.cat([token, hidden.amax(-2), independent / 4], -1))
+        return odds[..., 0], each[..., 0]
+
+
 class Network(nn.Module):
     """`first` needs one instant of one track, and what it gives is what later steps and other tracks attend to."""
 
@@ -93,27 +125,28 @@ class Network(nn.Module):
         self.embed = nn.Linear(2 * SIGHT_WIDTH + STATE + DIRECTIONS**2, WIDTH)
         self.iterations = nn.ModuleList([Iteration(), Iteration()])
         self.over_time, self.over_tracks = Attention(PAST + 1), Attention(3)
-        self.visible = nn.Linear(WIDTH, 1)
+        self.visibility = Visibility()
         self.look_scale = nn.Parameter(torch.tensor(LOOK_SCALE))
 
-    def likeness(self, seen: Observation) -> Tensor:
-        """[..., SCALES * NEAREST, 8] whether each point is there, and how it correlates with the track's template."""
+    def encode(self, seen: Observation) -> Encoded:
+        """What both iterations use."""
         points = seen.points.flatten(-3, -2)
         facing, unlike = points[..., 3:6], (points[..., LOOK] - seen.template[..., None, :5]).abs() * self.look_scale
         present = (_dot(facing, facing) > 0).float()
-        return torch.cat([present, facing @ seen.directions[..., :2, :].mT, present / (1 + unlike.square())], -1)
+        likeness = torch.cat([present, facing @ seen.directions[..., :2, :].mT, present / (1 + unlike.square())], -1)
+        return Encoded(likeness, relu(self.sight(seen.sight)) * seen.sight[..., :1])
 
-    def first(self, seen: Observation, likeness: Tensor) -> Estimate:
+    def first(self, seen: Observation, encoded: Encoded) -> Estimate:
         """The first iteration."""
-        views = relu(self.sight(seen.sight)) * seen.sight[..., :1]
+        likeness, views = encoded
         angles = (seen.directions @ seen.directions.mT).flatten(-2)
         token = self.embed(torch.cat([views.amax(-2), views.sum(-2) / 3, seen.state, angles], -1))
         return self.iterations[0](seen, likeness, Estimate(token, torch.zeros_like(seen.position)))
 
     def second(
-        self, seen: Observation, likeness: Tensor, own: Estimate, past: Tensor, steps: Tensor, peers: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """Shifts [..., N, 3] in metres, and log odds [..., N] of being seen.
+        self, seen: Observation, encoded: Encoded, own: Estimate, past: Tensor, steps: Tensor, peers: Tensor
+    ) -> Answer:
+        """Attention, then the second iteration.
 
         `past` [..., N, PAST + 1, WIDTH + 3] are `kept` estimates, the present one first, of which only the first
         `steps` + 1 exist. `peers` [..., N, K] are rows of the nearest tracks, counted through all the leading axes.
@@ -128,8 +161,8 @@ class Network(nn.Module):
         distance = _dot(apart, apart).sqrt().detach()
         relation = torch.cat([distance, _dot(apart, normal).abs(), _dot(facing, normal)], -1)
         own = self.over_tracks(own, Estimate(token, shift), relation, distance[..., 0] > 3)
-        own = self.iterations[1](seen, likeness, own)
-        return own.shift, 4 * seen.state[..., 0] + self.visible(own.token)[..., 0]
+        own = self.iterations[1](seen, encoded.likeness, own)
+        return Answer(own.shift, *self.visibility(own.token, encoded.views, seen.sight[..., :1]))
 
 
 def kept(seen: Observation, estimate: Estimate) -> Tensor:

@@ -7,12 +7,13 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ...lift.cloud import NORMAL
-from ..nodes import Nodes
-from ..roster import Roster
+from ..nodes import MAX_BODIES, Nodes
+from ..roster import HABITS, Roster
 from ..surfaces import Surfaces
 from .retrieval import MEASURED, NEAREST, POINT, SCALES, SIGHT, retrieve, sight_lines
 
-STATE, DIRECTIONS = 17, 8
+STATE, DIRECTIONS = 19 + 2 * HABITS, 10
+FORGETTING = 0.04  # the least share of a running mean that a step replaces
 LOOK = slice(3 + NORMAL.stop, POINT)  # of a retrieved point: its texture and tint
 
 
@@ -21,10 +22,11 @@ class Observation(NamedTuple):
 
     position: Tensor  # [N, 3] where the geometric tracker has it
     rotation: Tensor  # [N, 3, 3] of its node
-    # [N, DIRECTIONS, 3] its normal, up, its last move, the way its normal turns, the measured normal, its node's urges
+    # [N, DIRECTIONS, 3] its normal, up, its last move, the way its normal turns, the measured normal, its node's three
+    # urges, the way out from its body's axis, and its velocity against its body's
     directions: Tensor
     points: Tensor  # [N, SCALES, NEAREST, POINT]
-    template: Tensor  # [N, 6] texture and tint at its start, and the metres by which the surface then lay above it
+    template: Tensor  # [N, 8] texture and tint at its start, and how far the surface then lay above it at each scale
     sight: Tensor  # [N, V, SIGHT]
     state: Tensor  # [N, STATE] the first is the geometric log odds of being seen
 
@@ -46,23 +48,40 @@ def observe(
     retrieve(
         count, surfaces.cloud, position, position.new_empty(count, NEAREST), node.new_empty(count, NEAREST), points
     )
-    roster.template = torch.where(roster.steps[:, None] == 0, _template(points[:, 0], normal), roster.template)
+    roster.template = torch.where(roster.steps[:, None] == 0, _template(points, normal), roster.template)
     rotation = nodes.rotation[node]
     roster.surface = 0.9 * roster.surface + (_measured_normal(points[:, :2].flatten(1, 2))[:, None] @ rotation)[:, 0]
     surface = normalize((rotation @ roster.surface[..., None])[..., 0] + 0.1 * normal, dim=1)
-    sight_lines(count, surfaces.cloud, position, normal, surface, roster.template[:, 3:5].contiguous(), sight)
+    sight_lines(count, surfaces.cloud, position, normal, surface, roster.template, sight)
 
     moment, up = min(seconds, 0.1), surfaces.views.up.expand(count, 3)
     turning = torch.linalg.cross(nodes.spin[node], normal) * moment
     directions = torch.stack([normal, up, velocity * moment / 0.05, turning / 0.1, surface], 1)
-    directions = torch.cat([directions, nodes.urges[node] / 0.008], 1)
+    directions = torch.cat([directions, nodes.urges[node] / 0.008, _on_body(nodes, node, position, velocity, up)], 1)
     directions = directions / (1 + directions.square().sum(-1, keepdim=True) / 4).sqrt()
-    clocks = torch.stack([nodes.doubt, nodes.unseen, nodes.adrift, nodes.resting, nodes.calm, nodes.age / 4], 1)[node]
-    sizes = [nodes.travelled()[node], (position @ up[0] - surfaces.views.floor[3]).clamp(0, 9) * 2, roster.steps / 8]
-    sizes += [torch.full_like(seen, seconds * 5), roster.template[:, 5] / 0.02, (nodes.body[node] >= 0).float()]
-    amounts = torch.cat([clocks * 4, torch.stack(sizes, 1)], 1)
-    state = torch.cat([seen.logit(1e-3)[:, None] / 4, nodes.found[node], amounts / (1 + amounts.abs())], 1)
+    state = _state(surfaces, nodes, roster, directions, _rises(points, surface), seen, seconds)
     return Observation(position, rotation, directions, points, roster.template, sight, state)
+
+
+def _state(
+    surfaces: Surfaces, nodes: Nodes, roster: Roster, directions: Tensor, rises: Tensor, seen: Tensor, seconds: float
+) -> Tensor:
+    """[N, STATE]. Its habits, which are running means, give the network a longer memory than its attention has."""
+    node, lengths = roster.node, directions.norm(dim=-1)
+    pull, displacement, _, out, swing = lengths[:, 5:].unbind(1)
+    now = torch.cat([nodes.found[node], rises, torch.stack([pull, displacement, swing, 8 * out, seen], 1)], 1)
+    roster.habits = roster.habits.lerp(now, (1 / (roster.steps[:, None] + 1)).clamp_min(FORGETTING))
+    clocks = torch.stack([nodes.doubt, nodes.unseen, nodes.adrift, nodes.resting, nodes.calm, nodes.age / 4], 1)[node]
+    height = (roster.position.nan_to_num() @ surfaces.views.up - surfaces.views.floor[3]).clamp(0, 9)
+    sizes = [nodes.travelled()[node], 2 * height, roster.steps / 8, torch.full_like(seen, seconds * 5)]
+    sizes += [roster.template[:, 5] / 0.02, (nodes.body[node] >= 0).float(), *roster.template[:, 6:].unbind(1)]
+    amounts = torch.cat([clocks * 4, torch.stack(sizes, 1), roster.habits, 2 * (now - roster.habits)], 1)
+    return torch.cat([seen.logit(1e-3)[:, None] / 4, nodes.found[node], amounts / (1 + amounts.abs())], 1)
+
+
+def _rises(points: Tensor, normal: Tensor) -> Tensor:
+    """[N, SCALES] centimetres by which each scale's points lie above the track, on average."""
+    return (points[..., :3] @ normal[:, None, :, None]).mean((2, 3)) / 0.01
 
 
 def _measured_normal(points: Tensor) -> Tensor:
@@ -71,7 +90,17 @@ def _measured_normal(points: Tensor) -> Tensor:
 
 
 def _template(points: Tensor, normal: Tensor) -> Tensor:
-    """[N, 6] from the nearest points [N, NEAREST, POINT]."""
-    offset = points[..., :3]
-    weight = torch.softmax(offset.square().sum(-1) / -(0.015**2) - 1e3 * (points[..., 3:6] == 0).all(-1), 1)
-    return (weight[:, None] @ torch.cat([points[..., LOOK], offset @ normal[..., None]], -1))[:, 0]
+    """[N, 8] from the retrieved points."""
+    finest, offset = points[:, 0], points[:, 0, :, :3]
+    weight = torch.softmax(offset.square().sum(-1) / -(0.015**2) - 1e3 * (finest[..., 3:6] == 0).all(-1), 1)
+    near = (weight[:, None] @ torch.cat([finest[..., LOOK], offset @ normal[..., None]], -1))[:, 0]
+    return torch.cat([near, _rises(points, normal)[:, 1:]], 1)
+
+
+def _on_body(nodes: Nodes, node: Tensor, position: Tensor, velocity: Tensor, up: Tensor) -> Tensor:
+    """[N, 2, 3] the way out from its body's upright axis, and its velocity against its body's; 0 with no body."""
+    group, own = nodes.body + 1, torch.cat([nodes.position, nodes.velocity, torch.ones_like(nodes.age)[:, None]], 1)
+    sums = own.new_zeros(MAX_BODIES, 7).index_add_(0, group, own)[group[node]]
+    out, swing = position - sums[:, :3] / sums[:, 6:], velocity - sums[:, 3:6] / sums[:, 6:]
+    out = out - up * (out * up).sum(1, keepdim=True)
+    return torch.stack([out / 0.2, swing / 0.5], 1) * (group[node] > 0)[:, None, None]

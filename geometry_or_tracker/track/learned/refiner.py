@@ -37,9 +37,9 @@ def peers_of(position: Tensor) -> Tensor:
 def refine(seen: Observation, roster: Roster) -> tuple[Tensor, Tensor]:
     """Shifts [N, 3] in metres from the geometric positions, and visibility [N]. The roster keeps the past."""
     network = _network(seen.position.device)
-    likeness = network.likeness(seen)
-    first = network.first(seen, likeness)
+    encoded = network.encode(seen)
+    first = network.first(seen, encoded)
     past = torch.cat([kept(seen, first)[:, None], roster.past], 1)
     roster.past = past[:, :PAST]
-    shift, odds = network.second(seen, likeness, first, past, roster.steps, peers_of(seen.position))
+    shift, odds, _ = network.second(seen, encoded, first, past, roster.steps, peers_of(seen.position))
     return shift, odds.sigmoid()

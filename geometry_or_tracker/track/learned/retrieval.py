@@ -3,17 +3,17 @@
 import math
 
 from ...kernels import Array, Span, items, kernel
-from ...kernels.vectors import Vector, clamp, dot, minus, single, vector, whole
+from ...kernels.vectors import Vector, clamp, dot, minus, plus_times, single, vector, whole
 from ...lift.cloud import FEATURES, decoded
 from ..nearby import insert
-from ..patches import FIRST_NORMAL
-from ..sight import Cloud, Glance, depth_at, glance, pixel, point_at, towards, triple, unlikeness
+from ..patches import FIRST_NORMAL, FIRST_TEXTURE
+from ..sight import Cloud, Glance, depth_at, glance, pixel, point_at, project, towards, triple, unlikeness
 
 PITCHES = (0.01, 0.04, 0.1)  # metres to which the cloud is thinned at each scale
 SCALES, NEAREST = len(PITCHES), 6
 FURTHEST = 0.3  # metres
 POINT = 3 + FEATURES  # its offset from the track, then its features; all 0 where there is none
-SIGHT, MEASURED = 21, 4  # numbers that describe one line of sight, and the one that says whether it has depth
+SIGHT, MEASURED = 50, 4  # numbers that describe one line of sight, and the one that says whether it has depth
 
 
 @kernel
@@ -49,11 +49,11 @@ def _offer(cloud: Cloud, view: int, centre: Vector, pitch: float, squared: Array
 
 @kernel
 def sight_lines(
-    span: Span, cloud: Cloud, points: Array, normals: Array, surfaces: Array, tints: Array, out: Array
+    span: Span, cloud: Cloud, points: Array, normals: Array, surfaces: Array, looks: Array, out: Array
 ) -> None:
     """Fill `out` [N, V, SIGHT], which is 0, for the views that have the point in their image or just outside it.
 
-    `normals` [N, 3] are those of the tracks' starts, and `surfaces` those measured since.
+    `normals` [N, 3] and `looks` [N, 5] are those of the tracks' starts, and `surfaces` the normals measured since.
     """
     for n in items(span):
         centre, normal = vector(points, n), vector(normals, n)
@@ -68,11 +68,13 @@ def sight_lines(
             if seen.measured:
                 line[MEASURED], line[5], line[6] = 1.0, _squashed(seen.gap / 0.02), _squashed(seen.gap / 0.15)
                 line[7] = dot(triple(packed, FIRST_NORMAL), normal)
-            line[8] = _squashed(math.sqrt(unlikeness(packed, tints[n, 0], tints[n, 1])) / 0.05)
+            line[8] = _squashed(math.sqrt(unlikeness(packed, looks[n, 3], looks[n, 4])) / 0.05)
             line[9] = _squashed(dot(triple(packed, FIRST_NORMAL), towards(cloud, view, centre)))
             line[10] = dot(towards(cloud, view, centre), vector(surfaces, n))
             _ring(cloud, view, centre, seen, 1.0, line[11:16])
             _ring(cloud, view, centre, seen, 3.0, line[16:21])
+            _nearest_surface(cloud, view, centre, normal, seen, looks[n], line[21:26])
+            _profile(cloud, view, centre, vector(surfaces, n), seen, looks[n], line[26:50])
 
 
 def _margin(cloud: Cloud, seen: Glance) -> float:
@@ -94,3 +96,37 @@ def _ring(cloud: Cloud, view: int, centre: Vector, seen: Glance, radius: float, 
             if depth > 0.0:
                 shares[0 if gap < -0.15 else 1 if gap < -0.04 else 2 if gap < 0.04 else 3] += 1.0 / 9.0
                 shares[4] = max(shares[4], 1.0 / (1.0 + dot(offset, offset) / (0.012 * radius) ** 2))
+
+
+def _nearest_surface(
+    cloud: Cloud, view: int, centre: Vector, normal: Vector, seen: Glance, look: Array, out: Array
+) -> None:
+    """Of the nearest of nine pixels: how far its plane lies above the point, its facing, and its texture."""
+    least, best = 0.08**2, -1
+    for y in range(-1, 2):
+        for x in range(-1, 2):
+            at = pixel(cloud, view, seen.u + single(x), seen.v + single(y))
+            offset = minus(point_at(cloud, at), centre)
+            if dot(offset, offset) < least:
+                least, best = dot(offset, offset), at
+    if best >= 0:
+        packed = cloud.features[best]
+        facing = triple(packed, FIRST_NORMAL)
+        out[0] = _squashed(dot(minus(point_at(cloud, best), centre), facing) / 0.015)
+        out[1], out[2] = dot(facing, normal), dot(facing, towards(cloud, view, centre))
+        for level in range(2):
+            out[3 + level] = 1.0 / (1.0 + ((decoded(packed, FIRST_TEXTURE + level) - look[level]) / 0.15) ** 2)
+
+
+def _profile(cloud: Cloud, view: int, centre: Vector, normal: Vector, seen: Glance, look: Array, out: Array) -> None:
+    """Four numbers for each of six pixels along the image of the normal, which crosses an outline if one is near."""
+    u, v, _ = project(cloud, view, plus_times(centre, 0.01, normal))
+    length = math.sqrt((u - seen.u) ** 2 + (v - seen.v) ** 2) + 1e-6
+    for sample in range(6):
+        step = single((1 << sample // 2) * (1 - sample % 2 * 2)) / length
+        at = pixel(cloud, view, seen.u + step * (u - seen.u), seen.v + step * (v - seen.v))
+        depth, packed = depth_at(cloud, view, at), cloud.features[at]
+        out[4 * sample] = _squashed(math.sqrt(unlikeness(packed, look[3], look[4])) / 0.05)
+        if depth > 0.0:
+            out[4 * sample + 1], out[4 * sample + 2] = 1.0, _squashed((depth - seen.z) / 0.06)
+            out[4 * sample + 3] = dot(triple(packed, FIRST_NORMAL), normal)
