@@ -9,7 +9,7 @@ from .align import SAMPLED, Alignment, align
 from .graph import Graph
 from .lure import lure
 from .memory import EMPTY, Memory
-from .nearby import nearest
+from .nearby import k_nearest
 from .nodes import Nodes, Poses
 from .patches import COARSE, FINE, MEDIUM, POINTS
 from .solver import Solver
@@ -23,8 +23,9 @@ LURE_UNDER = 0.5  # of its recent patches found; a node that is followed may onl
 DESCENTS = 12  # steps of conjugate gradients in each iteration
 ACCELERATION = (30.0, 100.0)  # m/s^2 and rad/s^2. Generous, since the springs add up a whole body's inertia.
 HIDDEN = 50.0  # times as much again for a node that no camera sees
-BRUSHING, PASSING = 0.15, 1.0  # metres from a visible node, and m/s against it
+BRUSHING, PASSING = 0.2, 1.0  # metres from a visible node, and m/s against it
 COVERED = 0.05  # metres behind a measured surface
+WITNESSES = 6  # visible nodes that are asked
 AT_REST = (0.05, 0.5)  # metres and radians by which a node that has been resting may start in one step
 
 
@@ -70,9 +71,10 @@ def _trespassing(nodes: Nodes, position: Tensor, surfaces: Surfaces) -> Tensor:
     """[N] hidden nodes that brush past another body or limb, whose surface they must not take for theirs."""
     sight = surfaces.sight(position)
     hidden = (nodes.unseen > 0) | ~(sight.measured & (sight.gap > -COVERED)).any(1)
-    distance, other = nearest(position, position, hidden.float(), 1.1 * BRUSHING)
-    passing = (nodes.velocity - nodes.velocity[other]).norm(dim=1) > PASSING
-    return hidden & (distance < BRUSHING) & passing
+    visible = position + 1e3 * hidden[:, None]
+    squared, other = k_nearest(position, visible, WITNESSES, 1.1 * BRUSHING)
+    passing = (nodes.velocity[:, None] - nodes.velocity[other]).norm(dim=-1) > PASSING
+    return hidden & (passing & (squared < BRUSHING**2)).any(1)
 
 
 def _inertia(nodes: Nodes, seconds: float) -> Tensor:
