@@ -90,7 +90,8 @@ def test_a_whole_clip_gives_what_streaming_does(steps, monkeypatch):
     clip["steps"] = torch.stack([step[1].steps for step in steps])[None]
     shift, odds, _ = predict(refiner._network(torch.device("cpu")), clip)
     np.testing.assert_allclose(shift[0], torch.stack([step[2][0] for step in steps]), atol=1e-5)
-    np.testing.assert_allclose(odds[0].sigmoid(), torch.stack([step[2][1] for step in steps]), atol=1e-3)
+    visibility = refiner.tempered(Observation._make(clip[name] for name in Observation._fields), odds)
+    np.testing.assert_allclose(visibility[0], torch.stack([step[2][1] for step in steps]), atol=1e-3)
 
 
 def test_training_learns_and_resumes_exactly(scene_folder, tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from .memory import EMPTY, Memory
 from .nearby import k_nearest
 from .nodes import Nodes, Poses
 from .patches import COARSE, FINE, MEDIUM, POINTS
+from .sight import NOWHERE
 from .solver import Solver
 from .surfaces import Surfaces
 
@@ -71,10 +72,10 @@ def _trespassing(nodes: Nodes, position: Tensor, surfaces: Surfaces) -> Tensor:
     """[N] hidden nodes that brush past another body or limb, whose surface they must not take for theirs."""
     sight = surfaces.sight(position)
     hidden = (nodes.unseen > 0) | ~(sight.measured & (sight.gap > -COVERED)).any(1)
-    visible = position + 1e3 * hidden[:, None]
-    squared, other = k_nearest(position, visible, WITNESSES, 1.1 * BRUSHING)
+    asking, visible = position - NOWHERE * ~hidden[:, None], position + NOWHERE * hidden[:, None]
+    squared, other = k_nearest(asking, visible, WITNESSES, 1.1 * BRUSHING)
     passing = (nodes.velocity[:, None] - nodes.velocity[other]).norm(dim=-1) > PASSING
-    return hidden & (passing & (squared < BRUSHING**2)).any(1)
+    return (passing & (squared < BRUSHING**2)).any(1)
 
 
 def _inertia(nodes: Nodes, seconds: float) -> Tensor:

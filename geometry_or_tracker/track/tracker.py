@@ -219,12 +219,11 @@ class Tracker:
         """Update the roster's shifts, and give the visibility. What has just started, rests or is loose stays put."""
         roster, nodes = self._roster, model.nodes
         observation = observe(model.surfaces, nodes, roster, velocity, normal, seen, model.seconds)
-        shift, learned = self.refiner(observation, roster)
+        shift, seen = self.refiner(observation, roster)
         allowed = SHIFT_RATE * model.seconds * velocity.norm(dim=1) * (roster.steps > 0)
         change = shift - roster.shift
         roster.shift = roster.shift + change * (allowed / (change.norm(dim=1) + 1e-9)).clamp_max(1)[:, None]
-        # Each sensor loses depth for its own reasons, so what the network has learned of holes does not carry over.
-        return torch.where(observation.measured, learned, seen)
+        return seen
 
     def _drop_ended(self) -> None:
         if not self._ending:

@@ -99,8 +99,11 @@ def _template(points: Tensor, normal: Tensor) -> Tensor:
 
 def _on_body(nodes: Nodes, node: Tensor, position: Tensor, velocity: Tensor, up: Tensor) -> Tensor:
     """[N, 2, 3] the way out from its body's upright axis, and its velocity against its body's; 0 with no body."""
-    group, own = nodes.body + 1, torch.cat([nodes.position, nodes.velocity, torch.ones_like(nodes.age)[:, None]], 1)
-    sums = own.new_zeros(MAX_BODIES, 7).index_add_(0, group, own)[group[node]]
-    out, swing = position - sums[:, :3] / sums[:, 6:], velocity - sums[:, 3:6] / sums[:, 6:]
+    group = nodes.body + 1
+    own = torch.stack([nodes.position, nodes.velocity, nodes.spin, torch.ones_like(nodes.spin)], 1)
+    sums = own.new_zeros(MAX_BODIES, 4, 3).index_add_(0, group, own)[group[node]]
+    centre, travel, spin = (sums[:, :3] / sums[:, 3:]).unbind(1)
+    out = position - centre
+    swing = velocity - travel - torch.linalg.cross(spin, out)
     out = out - up * (out * up).sum(1, keepdim=True)
     return torch.stack([out / 0.2, swing / 0.5], 1) * (group[node] > 0)[:, None, None]

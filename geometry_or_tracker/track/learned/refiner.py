@@ -15,6 +15,7 @@ from .observation import Observation
 
 WEIGHTS = Path(__file__).with_name("refiner.safetensors")
 PEER_REACH = 0.3  # metres
+TRUST, CAUTION = 0.75, 0.15  # the network's share of the log odds, and by how much they lean towards hidden
 
 
 Refiner = Callable[[Observation, Roster], tuple[Tensor, Tensor]]
@@ -42,4 +43,11 @@ def refine(seen: Observation, roster: Roster) -> tuple[Tensor, Tensor]:
     past = torch.cat([kept(seen, first)[:, None], roster.past], 1)
     roster.past = past[:, :PAST]
     shift, odds, _ = network.second(seen, encoded, first, past, roster.steps, peers_of(seen.position))
-    return shift, odds.sigmoid()
+    return shift, tempered(seen, odds)
+
+
+def tempered(seen: Observation, odds: Tensor) -> Tensor:
+    """Visibility [...] from the network's log odds and the geometric ones, which hold up better on real cameras."""
+    geometric = 4 * seen.state[..., 0]
+    # Each sensor loses depth for its own reasons, so what the network has learned of holes does not carry over.
+    return torch.where(seen.measured, geometric.lerp(odds, TRUST) - CAUTION, geometric).sigmoid()
