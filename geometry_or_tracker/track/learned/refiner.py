@@ -15,7 +15,7 @@ from .observation import Observation
 
 WEIGHTS = Path(__file__).with_name("refiner.safetensors")
 PEER_REACH = 0.3  # metres
-TRUST, CAUTION = 0.75, 0.15  # the network's share of the log odds, and by how much they lean towards hidden
+TRUST, CAUTION = 0.75, 0.35  # the network's share of the log odds, and by how much they lean towards hidden
 
 
 Refiner = Callable[[Observation, Roster], tuple[Tensor, Tensor]]
